@@ -1,0 +1,91 @@
+"""What a regularizer takes and returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from lit_alt.sharding import Shard
+
+
+class Batch(NamedTuple):
+    """Images in NCHW order, before augmentation: pass them through `Step.augment`."""
+
+    images: Tensor
+    labels: Tensor
+    unlabelled: Tensor | None = None
+
+    def all_images(self) -> Tensor:
+        """The labelled images, then any unlabelled ones."""
+        return self.images if self.unlabelled is None else torch.cat([self.images, self.unlabelled])
+
+    def labelled_rows(self, outputs: Tensor) -> Tensor:
+        """Of outputs for `all_images`, the rows that go with `labels`."""
+        return outputs[: len(self.labels)]
+
+
+class Step(NamedTuple):
+    """Where training stands, and this step's source of randomness.
+
+    `generator` is in the same state on every rank, so use it directly for draws that the batch
+    shares. For draws per image use `randint` and `randn_like`: an image then gets the same numbers
+    on any number of ranks.
+
+    Attributes:
+        fraction: The part of the whole run that is done, from 0 to 1.
+        generator: Seeded afresh from the run's seed and the step.
+        augment: A fresh crop and flip, then normalisation.
+        shard: This rank's part of the global batch.
+    """
+
+    fraction: float
+    generator: torch.Generator
+    augment: Callable[[Tensor], Tensor]
+    shard: Shard = Shard()
+
+    def randint(self, high: int, images: Tensor) -> Tensor:
+        """One integer in [0, high) for each image."""
+
+        def sample(count: int) -> Tensor:
+            device = self.generator.device
+            return torch.randint(high, (count,), generator=self.generator, device=device)
+
+        return self.shard.draw(sample, len(images)).to(images.device)
+
+    def randn_like(self, images: Tensor) -> Tensor:
+        """Standard normal noise, with the shape, type and memory layout of the images."""
+
+        def sample(count: int) -> Tensor:
+            shape, device = (count, *images.shape[1:]), self.generator.device
+            return torch.randn(shape, generator=self.generator, device=device, dtype=torch.float32)
+
+        return torch.empty_like(images).copy_(self.shard.draw(sample, len(images)))
+
+
+class Losses(NamedTuple):
+    """The outcome of one step.
+
+    Attributes:
+        total: The loss to minimise, as a mean over the batch.
+        logits: One view's logits for the labelled images.
+        logs: Scalars to average over the epoch and record as `train/<name>`.
+    """
+
+    total: Tensor
+    logits: Tensor
+    logs: Mapping[str, Tensor]
+
+
+class Regularizer(nn.Module, ABC):
+    """A training method. It owns the whole loss, cross-entropy included."""
+
+    @abstractmethod
+    def forward(self, network: nn.Module, batch: Batch, step: Step) -> Losses: ...
+
+
+def logits_of(network: nn.Module, images: Tensor) -> Tensor:
+    """A forward pass, widened to float32: half precision is too coarse to compare two views."""
+    logits = network(images)
+    return logits.to(torch.promote_types(logits.dtype, torch.float32))

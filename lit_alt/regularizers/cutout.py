@@ -1,0 +1,53 @@
+"""The square mask of DeVries and Taylor (2017), a batch at a time."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from lit_alt.errors import check_choice, check_range
+from lit_alt.regularizers.base import Step
+
+Masks = Literal["per_image", "per_batch"]
+
+
+@dataclass(frozen=True)
+class RandomCutout:
+    """Masks normalised images at centres that are uniform over all pixels."""
+
+    size: int | None
+    masks: Masks
+
+    def __post_init__(self) -> None:
+        if self.size is not None:
+            check_range("size", self.size, 1)
+        check_choice("masks", self.masks, Masks)
+
+    def __call__(self, images: Tensor, step: Step) -> Tensor:
+        size = self.size or max(min(images.shape[-2:]) // 2, 1)
+        return mask_squares(images, draw_centres(images, step, self.masks), size)
+
+
+def draw_centres(images: Tensor, step: Step, masks: Masks) -> Tensor:
+    """[row, column] for each image, or once for all of them."""
+    height, width = images.shape[-2:]
+    if masks == "per_image":
+        pixel = step.randint(height * width, images)
+    else:
+        device = step.generator.device
+        pixel = torch.randint(height * width, (1,), generator=step.generator, device=device)
+    return torch.stack([pixel // width, pixel % width], dim=1).to(images.device)
+
+
+def mask_squares(images: Tensor, centres: Tensor, size: int) -> Tensor:
+    """Zero the rows and columns in [centre − size/2, centre + size/2), clipped at the border."""
+
+    def covered(length: int, centre: Tensor) -> Tensor:
+        offset = torch.arange(length, device=images.device) - (centre[:, None] - size // 2)
+        return (offset >= 0) & (offset < size)
+
+    rows = covered(images.shape[-2], centres[:, 0])
+    columns = covered(images.shape[-1], centres[:, 1])
+    # Multiplying keeps the channels-last layout, which masked_fill would drop.
+    return images * ~(rows[:, None, :, None] & columns[:, None, None, :])
