@@ -1,0 +1,46 @@
+"""How far a sample of size n can stray from its measure, with probability 1 − δ."""
+
+import math
+
+from scipy.special import betaincinv
+
+from lit_alt.errors import InputError, check_range
+
+
+def check_delta(delta: float) -> None:
+    if not 0 < delta < 1:
+        raise InputError(f"delta must be above 0 and below 1, not {delta}.")
+
+
+def discrepancy_bound(n: int, d: int, delta: float) -> float:
+    """With probability 1 − δ, the most that D* of n i.i.d. points in d dimensions can be.
+
+    It holds for any measure. At d = 1 it is the Dvoretzky-Kiefer-Wolfowitz inequality with
+    Massart's constant. Above, each box is bracketed on a grid of k quantiles an axis, at a cost of
+    d/k, and Hoeffding's inequality covers the k^d grid boxes. A value of 1 or more says nothing.
+    """
+    check_range("n", n, 1)
+    check_range("d", d, 1)
+    check_delta(delta)
+    confidence = math.log(2 / delta)
+    if d == 1:
+        return math.sqrt(confidence / (2 * n))
+
+    def deviation(k: float) -> float:
+        return math.sqrt((d * math.log(k) + confidence) / (2 * n))
+
+    # d/k + deviation(k) has one stationary point, its minimum, where k = 4n deviation(k).
+    best = 1.0
+    for _ in range(100):
+        best = 4 * n * deviation(best)
+    return min(d / k + deviation(k) for k in (math.floor(best), math.ceil(best)))
+
+
+def hoeffding_upper(mean: float, n: int, delta: float) -> float:
+    """An upper confidence limit for the expectation of a loss in [0, 1]."""
+    return mean + math.sqrt(math.log(1 / delta) / (2 * n))
+
+
+def clopper_pearson_upper(errors: int, n: int, delta: float) -> float:
+    """The exact one-sided upper confidence limit for an error rate."""
+    return 1.0 if errors == n else float(betaincinv(errors + 1, n - errors, 1 - delta))
