@@ -1,0 +1,59 @@
+"""Crop, flip and normalisation, a batch at a time."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from lit_alt.sharding import Shard
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """A data set's treatment of its images. `mean` and `std` are for pixels from 0 to 255."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    padding: int
+    flip: bool
+
+    def normalize(self, images: Tensor, dtype: torch.dtype) -> Tensor:
+        mean, std = (_per_channel(values, images.device, dtype) for values in (self.mean, self.std))
+        return (images.to(dtype) - mean) / std
+
+    def augment(
+        self, images: Tensor, generator: torch.Generator, shard: Shard, dtype: torch.dtype
+    ) -> Tensor:
+        """A random crop and flip of each image, normalised."""
+        offsets = 2 * self.padding + 1
+        choices = offsets * offsets * (2 if self.flip else 1)
+
+        def sample(count: int) -> Tensor:
+            return torch.randint(choices, (count,), generator=generator, device=generator.device)
+
+        choice = shard.draw(sample, len(images)).to(images.device)
+        top, left, flip = choice // offsets % offsets, choice % offsets, choice >= offsets * offsets
+        return self.normalize(crop_and_flip(images, self.padding, top, left, flip), dtype)
+
+
+def crop_and_flip(images: Tensor, padding: int, top: Tensor, left: Tensor, flip: Tensor) -> Tensor:
+    """Pad with black, then take each image's window, mirrored or not, in one gather."""
+    count, _, height, width = images.shape
+    device = images.device
+    across = torch.arange(width, device=device)
+    rows = top[:, None] + torch.arange(height, device=device)
+    columns = left[:, None] + torch.where(flip[:, None], width - 1 - across, across)
+
+    padded = pad(images.permute(0, 2, 3, 1), (0, 0, padding, padding, padding, padding))
+    image = torch.arange(count, device=device)[:, None, None]
+    return padded[image, rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)
+
+
+@cache
+def _per_channel(values: tuple[float, ...], device: torch.device, dtype: torch.dtype) -> Tensor:
+    # Cached, because a copy to the GPU at every step would wait for the step before. A tensor made
+    # in inference mode could not be used in training later.
+    with torch.inference_mode(False):
+        return torch.tensor(values, device=device, dtype=dtype)[:, None, None]

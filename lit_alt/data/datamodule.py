@@ -1,0 +1,183 @@
+"""What all DataModules share: subsets, the validation split, and loaders on the device."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningDataModule
+from lightning.pytorch.trainer.states import TrainerFn
+
+from lit_alt.data.augmentation import Preprocessing
+from lit_alt.data.loaders import EpochOrder, EvaluationLoader, TrainingLoader
+from lit_alt.data.splits import Split, balanced_rows, other_rows, stratified_rows
+from lit_alt.errors import InputError, check_range
+from lit_alt.seeding import seeded_generator
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The images of a run. `labelled` is `train` itself, unless some labels are hidden."""
+
+    train: Split
+    labelled: Split
+    val: Split
+    test: Split
+    test_rows: torch.Tensor  # The place of each test image in the whole test set.
+
+    @property
+    def heldout(self) -> Split:
+        return self.val or self.test
+
+
+class ImageDataModule(LightningDataModule, ABC):
+    """Images held in memory as uint8. Subsets and order follow `seed_everything`.
+
+    Args:
+        root: The folder that holds the data, or that it is downloaded to.
+        batch_size: Images a step, over all ranks together.
+        train_size: The size of a class-balanced subset to train on. None is all.
+        test_size: The size of a class-balanced subset to test on. None is all.
+        val_size: Training images to set aside for validation, before `train_size` applies.
+            With 0, the test split is the held-out split.
+        labelled_size: How many training images keep their label, class-balanced. None is all.
+    """
+
+    name: str
+    num_classes: int
+    official_sizes: tuple[int, int]
+    preprocessing: Preprocessing
+
+    def __init__(
+        self,
+        root: str = "data",
+        batch_size: int = 64,
+        train_size: int | None = None,
+        test_size: int | None = None,
+        val_size: int = 0,
+        labelled_size: int | None = None,
+    ) -> None:
+        super().__init__()
+        check_range("data.batch_size", batch_size, 1)
+        check_range("data.val_size", val_size, 0)
+        sizes = {"train": train_size, "test": test_size, "labelled": labelled_size}
+        for split, size in sizes.items():
+            if size is not None:
+                check_range(f"data.{split}_size", size, 1)
+        self.root = Path(root).expanduser()
+        self.batch_size = batch_size
+        self.train_size = train_size
+        self.test_size = test_size
+        self.val_size = val_size
+        self.labelled_size = labelled_size
+        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
+
+    @abstractmethod
+    def read(self) -> tuple[Split, Split]:
+        """The whole training and test sets."""
+
+    @property
+    def in_channels(self) -> int:
+        return len(self.preprocessing.mean)
+
+    @cached_property
+    def splits(self) -> Splits:
+        whole_train, whole_test = self.read()
+        if self.val_size >= len(whole_train):
+            raise InputError(
+                f"data.val_size is {self.val_size:,}, which leaves none of the "
+                f"{len(whole_train):,} training images. Lower it."
+            )
+        generator = seeded_generator(self.seed, "val")
+        val_rows = stratified_rows(whole_train.labels, self.val_size, generator)
+        rest = whole_train
+        if self.val_size:
+            rest = whole_train.select(other_rows(val_rows, len(whole_train)))
+        train, _ = self._subset(rest, self.train_size, "train")
+        labelled, _ = self._subset(train, self.labelled_size, "labelled")
+        test, test_rows = self._subset(whole_test, self.test_size, "test")
+        return Splits(train, labelled, whole_train.select(val_rows), test, test_rows)
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        return {"train": self.splits.train.checksum(), "test": self.splits.test.checksum()}
+
+    def check_same_images(self, checksums: Mapping[str, str]) -> None:
+        """Require the images of a stored run, wherever they are now."""
+        for split, checksum in checksums.items():
+            if checksum != self.checksums[split]:
+                raise InputError(
+                    f"The {split} images under {self.root} are not those of the stored run, or "
+                    "are in another order. Point data.root at the run's own data."
+                )
+
+    def check_batch_size(self, world_size: int) -> None:
+        if self.batch_size % world_size:
+            raise InputError(
+                f"data.batch_size is global, and {self.batch_size} images cannot be split evenly "
+                f"over {world_size} ranks. Use a multiple of {world_size}, or another "
+                "trainer.devices."
+            )
+
+    def train_dataloader(self) -> TrainingLoader:
+        device, rank, world_size = self._placement()
+        self.check_batch_size(world_size)
+        train, labelled = self.splits.train, self.splits.labelled
+        unlabelled = None if labelled is train else train.to(device)
+        order = EpochOrder(self.seed)
+        return TrainingLoader(
+            labelled.to(device), unlabelled, self.batch_size, order, rank, world_size
+        )
+
+    def val_dataloader(self) -> EvaluationLoader:
+        return self._evaluation_loader(self.splits.heldout)
+
+    def test_dataloader(self) -> EvaluationLoader:
+        return self._evaluation_loader(self.splits.test)
+
+    def predict_dataloader(self) -> EvaluationLoader:
+        return self.test_dataloader()
+
+    def train_sample_dataloader(self, size: int) -> EvaluationLoader:
+        """A fixed sample of the labelled training images, without augmentation."""
+        labelled = self.splits.labelled
+        if size < len(labelled):
+            generator = seeded_generator(self.seed, "train sample")
+            labelled = labelled.select(stratified_rows(labelled.labels, size, generator))
+        return self._evaluation_loader(labelled)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"checksums": self.checksums}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        # Other test images are fine to evaluate on. Other training images would change S, and
+        # could move images that were trained on into the validation split.
+        stage = self.trainer.state.fn if self.trainer else None
+        if stage == TrainerFn.FITTING:
+            self.check_same_images(state_dict["checksums"])
+        elif stage == TrainerFn.VALIDATING:
+            self.check_same_images({"train": state_dict["checksums"]["train"]})
+
+    def _subset(self, split: Split, size: int | None, name: str) -> tuple[Split, torch.Tensor]:
+        if size is None or size == len(split):
+            return split, torch.arange(len(split))
+        if size > len(split):
+            raise InputError(
+                f"data.{name}_size is {size:,}, but there are only {len(split):,} images to "
+                "choose from. Lower it, or leave it out to use them all."
+            )
+        rows = balanced_rows(split.labels, size, seeded_generator(self.seed, name))
+        return split.select(rows), rows
+
+    def _evaluation_loader(self, split: Split) -> EvaluationLoader:
+        device, rank, world_size = self._placement()
+        return EvaluationLoader(split.to(device), rank, world_size)
+
+    def _placement(self) -> tuple[torch.device, int, int]:
+        if self.trainer is None:
+            return torch.device("cpu"), 0, 1
+        return self.trainer.strategy.root_device, self.trainer.global_rank, self.trainer.world_size

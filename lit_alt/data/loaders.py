@@ -1,0 +1,89 @@
+"""Batches cut from tensors that are already on the device: no workers, no collation."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from lit_alt.data.splits import Split
+from lit_alt.regularizers import Batch
+from lit_alt.seeding import seeded_generator
+from lit_alt.sharding import Shard
+
+EVALUATION_BATCH_SIZE = 250
+
+
+@dataclass
+class EpochOrder:
+    """The order of the images: a function of the seed and the epoch, so a resume repeats it."""
+
+    seed: int
+    epoch: int = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def shuffle(self, size: int, length: int, stream: str) -> Tensor:
+        """`length` rows of `size`, from as many shuffled passes as that takes."""
+        generator = seeded_generator(self.seed, "order", stream, self.epoch)
+        passes = math.ceil(length / size)
+        return torch.cat([torch.randperm(size, generator=generator) for _ in range(passes)])[
+            :length
+        ]
+
+
+@dataclass
+class TrainingLoader:
+    """This rank's part of each global batch. An epoch is one pass, with its short last batch.
+
+    With `unlabelled` images, it is one pass over those, and `labelled` is repeated beside them.
+    """
+
+    labelled: Split
+    unlabelled: Split | None
+    batch_size: int
+    sampler: EpochOrder  # Lightning finds it by this name, and sets its epoch.
+    rank: int
+    world_size: int
+
+    @property
+    def image_count(self) -> int:
+        return len(self.unlabelled or self.labelled)
+
+    def __len__(self) -> int:
+        return math.ceil(self.image_count / self.batch_size)
+
+    def __iter__(self) -> Iterator[tuple[Batch, Shard]]:
+        labelled_rows = self._rows_by_batch(self.labelled, "labelled")
+        unlabelled_rows = self._rows_by_batch(self.unlabelled or self.labelled, "unlabelled")
+        for rows, extra_rows in zip(labelled_rows, unlabelled_rows, strict=True):
+            shard = Shard(self.rank, self.world_size, len(rows))
+            extra = self.unlabelled.batch(extra_rows[shard.rows])[0] if self.unlabelled else None
+            yield Batch(*self.labelled.batch(rows[shard.rows]), extra), shard
+
+    def _rows_by_batch(self, split: Split, stream: str) -> tuple[Tensor, ...]:
+        order = self.sampler.shuffle(len(split), self.image_count, stream)
+        return order.to(split.labels.device).split(self.batch_size)
+
+
+@dataclass
+class EvaluationLoader:
+    """uint8 images and their labels. Over all ranks, each image comes exactly once.
+
+    Every rank gets the same number of batches, so that none waits for another; the last may be
+    empty.
+    """
+
+    split: Split
+    rank: int
+    world_size: int
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.split) / (EVALUATION_BATCH_SIZE * self.world_size))
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        rows = torch.arange(len(self.split), device=self.split.labels.device)
+        for global_rows in rows.split(EVALUATION_BATCH_SIZE * self.world_size):
+            yield self.split.batch(global_rows[self.rank :: self.world_size])

@@ -1,0 +1,68 @@
+"""Labelled images, and seeded ways to choose among them."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Split:
+    """uint8 images in NHWC order, with int64 labels."""
+
+    images: Tensor
+    labels: Tensor
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def select(self, rows: Tensor) -> Self:
+        return type(self)(self.images[rows], self.labels[rows])
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.images.to(device), self.labels.to(device))
+
+    def checksum(self) -> str:
+        """Identifies the images, their labels and their order."""
+        digest = hashlib.sha256()
+        for tensor in self.images, self.labels:
+            digest.update(tensor.cpu().contiguous().numpy().data)
+        return digest.hexdigest()[:16]
+
+    def batch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Images in NCHW order, which is a channels-last view of them, and labels."""
+        return self.images[rows].permute(0, 3, 1, 2), self.labels[rows]
+
+
+def balanced_rows(labels: Tensor, size: int, generator: torch.Generator) -> Tensor:
+    """`size` rows with the same number from each class, as far as each class lasts."""
+    return _rows_in_turn(labels, size, generator, proportional=False)
+
+
+def stratified_rows(labels: Tensor, size: int, generator: torch.Generator) -> Tensor:
+    """`size` rows in which the classes keep their proportions, as an estimate of a mean needs."""
+    return _rows_in_turn(labels, size, generator, proportional=True)
+
+
+def other_rows(rows: Tensor, count: int) -> Tensor:
+    """The numbers below `count` that are not in `rows`."""
+    keep = torch.ones(count, dtype=torch.bool)
+    keep[rows] = False
+    return keep.nonzero()[:, 0]
+
+
+def _rows_in_turn(
+    labels: Tensor, size: int, generator: torch.Generator, proportional: bool
+) -> Tensor:
+    # Each class forms a shuffled queue, and the queues take turns. A smaller subset is therefore
+    # part of every larger one from the same seed.
+    shuffled = torch.randperm(len(labels), generator=generator)
+    labels = labels.cpu()[shuffled]
+    turn = torch.empty(len(labels), dtype=torch.float64)
+    for label in labels.unique():
+        members = labels == label
+        place = torch.arange(int(members.sum()), dtype=torch.float64) + 0.5
+        turn[members] = place / len(place) if proportional else place
+    return shuffled[turn.argsort(stable=True)[:size]].sort().values
