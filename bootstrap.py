@@ -1,0 +1,57 @@
+"""Set up a fresh clone, with nothing but Python, and run one job in it.
+
+python bootstrap.py quickstart [--key value ...]
+python bootstrap.py test [pytest arguments ...]
+python bootstrap.py lint
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+JOBS = {
+    "quickstart": [["python", "-m", "lit_alt", "fit", "--config", "experiments/quickstart.yaml"]],
+    "test": [["python", "-m", "pytest"]],
+    "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+}
+
+
+def run(program: str, *arguments: str) -> None:
+    status = subprocess.call([str(PROGRAMS / program), *arguments], cwd=ROOT)
+    if status:
+        sys.exit(status)
+
+
+def install(target: str) -> None:
+    """Install into .venv, unless that was done here for this pyproject.toml."""
+    inputs = f"{ROOT} {target}".encode() + (ROOT / "pyproject.toml").read_bytes()
+    stamp = ENVIRONMENT / f"installed-{hashlib.sha256(inputs).hexdigest()[:12]}"
+    if stamp.exists():
+        return
+    print(f"Installing into {ENVIRONMENT}. PyTorch is large: the first time takes a few minutes.")
+    sys.stdout.flush()
+    if not any(PROGRAMS.glob("pip*")):
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    run("python", "-m", "pip", "install", "--quiet", "--editable", target)
+    stamp.touch()
+
+
+def main() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036 (this file runs before pip can check)
+        sys.exit(f"lit_alt needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    job, *arguments = sys.argv[1:] or [""]
+    if job not in JOBS:
+        sys.exit(__doc__)
+    install("." if job == "quickstart" else ".[dev]")
+    for command in JOBS[job]:
+        run(*command, *arguments)
+
+
+if __name__ == "__main__":
+    main()

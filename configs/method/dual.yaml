@@ -1,0 +1,8 @@
+model:
+  regularizer:
+    class_path: lit_alt.regularizers.DualCutout
+    init_args:
+      size: ${vars.cutout_size}
+      weight: 0.1
+      distance: ${vars.distance}
+      masks: ${vars.masks}

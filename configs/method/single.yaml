@@ -1,0 +1,6 @@
+model:
+  regularizer:
+    class_path: lit_alt.regularizers.SingleCutout
+    init_args:
+      size: ${vars.cutout_size}
+      masks: ${vars.masks}

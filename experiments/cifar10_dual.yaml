@@ -1,0 +1,4 @@
+extends:
+  - ../configs/recipe.yaml
+  - ../configs/data/cifar10.yaml
+  - ../configs/method/dual.yaml

@@ -1,0 +1,4 @@
+extends:
+  - ../configs/recipe.yaml
+  - ../configs/data/svhn.yaml
+  - ../configs/method/standard.yaml

@@ -1,0 +1,42 @@
+"""Checkpoint files that are written atomically and read without running code."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch.plugins import TorchCheckpointIO
+
+from lit_alt.errors import InputError
+from lit_alt.files import atomic_writer
+from lit_alt.run_folder import check_format_version
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # A damaged file fails in many ways.
+        raise InputError(
+            f"Cannot read {path}: it is damaged, or holds more than tensors and plain data. "
+            "Restore it from a copy, or train again in a new --run_dir."
+        ) from error
+    check_format_version(checkpoint, path)
+    return checkpoint
+
+
+class SafeCheckpointIO(TorchCheckpointIO):
+    """Lightning's own stages the file in $TMPDIR, and swallows a PermissionError."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
+    ) -> None:
+        with atomic_writer(Path(path)) as file:
+            try:
+                torch.save(checkpoint, file)
+            except RuntimeError as error:
+                # torch reports a full disk as a broken archive.
+                raise error.__context__ or error from None
+
+    def load_checkpoint(
+        self, path: str | Path, map_location: Any = None, weights_only: bool | None = None
+    ) -> dict[str, Any]:
+        return read_checkpoint(Path(path))

@@ -1,0 +1,132 @@
+"""What `fit`, `validate`, `test` and `predict` share: from arguments to instantiated objects."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonargparse import ArgumentError, Namespace
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.loggers import Logger
+
+from lit_alt.callbacks import GeneralizationBounds
+from lit_alt.cli.compose import Section, compose
+from lit_alt.cli.config_files import read_layers
+from lit_alt.cli.console import set_up_console
+from lit_alt.cli.flags import parse_flags
+from lit_alt.cli.help_text import command_help
+from lit_alt.cli.parse_errors import shorten
+from lit_alt.cli.trainer import TRAINER_DEFAULTS, build_trainer
+from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.errors import InputError, check_range
+from lit_alt.module import Classifier
+
+
+class Command(LightningCLI, ABC):
+    """Building one parses its arguments and instantiates everything; `run` then does the work."""
+
+    name: str
+    model: Classifier
+    datamodule: ImageDataModule
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        set_up_console()
+        self.arguments = list(arguments)
+        super().__init__(
+            Classifier,
+            ImageDataModule,
+            subclass_mode_data=True,
+            trainer_defaults=TRAINER_DEFAULTS,
+            parser_kwargs={"exit_on_error": False, "allow_abbrev": False, "dump_header": None},
+            save_config_callback=None,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+            run=False,
+        )
+
+    @abstractmethod
+    def run(self) -> None: ...
+
+    def base_layers(self, given: list[Section]) -> list[Section]:
+        """Settings that go beneath the user's files and flags."""
+        return []
+
+    def own_callbacks(self) -> list[Callback]:
+        return []
+
+    def own_logger(self) -> Logger | None:
+        return None
+
+    def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        # Unlike Lightning's, never random: the same command must mean the same run.
+        parser.add_argument("--seed_everything", type=int, default=0)
+        parser.add_argument("--run_dir", type=str | None)
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_class_arguments(GeneralizationBounds, "bounds")
+        for size in "num_classes", "in_channels":
+            parser.link_arguments(
+                f"data.{size}", f"model.backbone.init_args.{size}", apply_on="instantiate"
+            )
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        self._show_any_help()
+        self.flags = parse_flags(self.arguments)
+        given = [layer for file in self.flags.files for layer in read_layers(file)]
+        given += self.flags.overrides
+        self.config = self.parse(self.base_layers(given) + given, self.flags.for_parser)
+        check_range("seed_everything", self.config.seed_everything, 0, 2**32 - 1)
+
+    def parse(self, layers: list[Section], for_parser: Sequence[str] = ()) -> Namespace:
+        settings = compose(layers)
+        if "class_path" not in settings.get("data", {}):
+            raise InputError(
+                "No data set is chosen. Start from an experiment, such as "
+                "--config experiments/quickstart.yaml."
+            )
+        try:
+            config = self.parser.parse_object(settings)
+            return self.parser.parse_args(for_parser, namespace=config) if for_parser else config
+        except ArgumentError as error:
+            raise InputError(shorten(str(error), self.parser)) from error
+
+    def resolved(self, config: Namespace) -> Section:
+        """Every setting as plain data, without the run's own location: its folder can move."""
+        settings = yaml.safe_load(self.parser.dump(config))
+        for key in "run_dir", "ckpt_path":
+            settings.pop(key, None)
+        data = settings["data"].get("init_args", {})
+        if "root" in data:
+            data["root"] = str(Path(data["root"]).expanduser().absolute())
+        return settings
+
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except (ValueError, MisconfigurationException) as error:
+            raise InputError(" ".join(str(error).split())) from error
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        callbacks = [self.config_init.bounds, *self.own_callbacks()]
+        return build_trainer(
+            {**vars(self.config_init.trainer), **kwargs}, callbacks, self.own_logger()
+        )
+
+    def load_data(self) -> None:
+        """Before Lightning starts any other rank, so that a fault is reported once, and early."""
+        self.datamodule.prepare_data()
+        _ = self.datamodule.splits
+
+    def _show_any_help(self) -> None:
+        for index, argument in enumerate(self.arguments):
+            if argument in ("-h", "--help"):
+                print(command_help(self.name))
+                raise SystemExit(0)
+            if argument.startswith("--") and argument.partition("=")[0].endswith(".help"):
+                try:
+                    self.parser.parse_args(self.arguments[index:])
+                except ArgumentError as error:
+                    raise InputError(str(error)) from error

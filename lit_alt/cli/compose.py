@@ -1,0 +1,96 @@
+"""Merges config files and flags into the one mapping that the parser checks."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from lit_alt.errors import InputError
+
+Section = dict[str, Any]
+
+CLASS_SECTIONS = ("data", "model.backbone", "model.regularizer", "model.optimizer")
+CLASS_KEYS = ("class_path", "init_args", "dict_kwargs")
+
+
+def compose(layers: Iterable[Section]) -> Section:
+    """Later layers win, key by key. `${...}` is resolved last, and `vars` is then dropped."""
+    merged: Section = {}
+    for layer in layers:
+        merged = _merge_sections(merged, _without_dots(layer), "")
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(merged), resolve=True)
+    except OmegaConfBaseException as error:
+        key = str(error.full_key).replace("init_args.", "")
+        problem = str(error).partition("\n")[0]
+        raise InputError(
+            f"Cannot fill in {key}: {problem}. Define it, or give first the experiment that does."
+        ) from error
+    resolved.pop("vars", None)
+    return resolved
+
+
+def _without_dots(node: Any) -> Any:
+    """`a.b: 1` is short for `a: {b: 1}`."""
+    if not isinstance(node, dict):
+        return node
+    expanded: Section = {}
+    for dotted, value in node.items():
+        name, _, rest = str(dotted).partition(".")
+        child = _without_dots({rest: value} if rest else value)
+        expanded[name] = _merge(expanded[name], child, "") if name in expanded else child
+    return expanded
+
+
+def _merge(base: Any, layer: Any, key: str) -> Any:
+    if layer is None and isinstance(base, dict):
+        return base  # A heading with nothing under it.
+    if key in CLASS_SECTIONS:
+        return _merge_classes(base, layer, key)
+    if not isinstance(layer, dict):
+        return layer
+    if isinstance(base, str) or "class_path" in layer or "class_path" in _section(base):
+        return _merge_classes(base if isinstance(base, str | dict) else None, layer, key)
+    return _merge_sections(_section(base), layer, key)
+
+
+def _merge_sections(base: Section, layer: Section, key: str) -> Section:
+    return base | {
+        name: _merge(base.get(name), value, f"{key}.{name}".lstrip("."))
+        for name, value in layer.items()
+    }
+
+
+def _merge_classes(base: Any, layer: Any, key: str) -> Section:
+    """A different class starts afresh: an argument of the same name may mean something else."""
+    base, layer = _spelled_out(base, key), _spelled_out(layer, key)
+    old, new = base.get("class_path"), layer.get("class_path")
+    if old and new and _same_class(old, new):
+        layer["class_path"] = old
+    elif old and new:
+        base = {}
+    return _merge_sections(base, layer, key)
+
+
+def _spelled_out(node: Any, key: str) -> Section:
+    """Expand the short forms: a bare class name, and arguments without `init_args`."""
+    if isinstance(node, str):
+        return {"class_path": node}
+    if not isinstance(node, dict | None):
+        raise InputError(f"{key} must be a class name or a section, not {node!r}.")
+    arguments = dict(node or {})
+    spelled = {name: arguments.pop(name) for name in CLASS_KEYS if name in arguments}
+    return spelled | {"init_args": _section(spelled.get("init_args")) | arguments}
+
+
+def _section(node: Any) -> Section:
+    return node if isinstance(node, dict) else {}
+
+
+def _same_class(first: Any, second: Any) -> bool:
+    """`VAT`, `lit_alt.regularizers.VAT` and `lit_alt.regularizers.vat.VAT` are one class."""
+    *first_module, first_name = str(first).split(".")
+    *second_module, second_name = str(second).split(".")
+    shared = min(len(first_module), len(second_module))
+    return first_name == second_name and first_module[:shared] == second_module[:shared]

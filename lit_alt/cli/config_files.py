@@ -1,0 +1,88 @@
+"""Reads YAML config files, and follows their `extends:` lists."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from lit_alt.errors import InputError
+
+LARGEST_FILE_BYTES = 100_000
+DEEPEST_NESTING = 20
+
+
+def read_layers(path: Path) -> list[dict[str, Any]]:
+    """The contents of the file's ancestors, each once, and then its own: the order to merge in."""
+    path = path.expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no config file {path}. Check the path after --config.")
+    return list(_layers(path, chain=(), seen=set()))
+
+
+def parse_yaml(text: str, source: str) -> dict[str, Any]:
+    try:
+        _check_outline(text, source)
+        # OmegaConf reads 5e-4 as a number, where PyYAML gives a string.
+        return OmegaConf.to_container(OmegaConf.create(text))  # type: ignore[return-value]
+    except (yaml.YAMLError, OmegaConfBaseException) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{source}, line {mark.line + 1}," if mark else source
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise InputError(f"{place} is not valid YAML: {problem}. Correct it.") from error
+
+
+def _check_outline(text: str, source: str) -> None:
+    depth = 0
+    for event in yaml.parse(text):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > DEEPEST_NESTING:
+            raise InputError(f"{source} nests more than {DEEPEST_NESTING} deep. Flatten it.")
+        is_list = depth == 1 and isinstance(event, yaml.SequenceStartEvent)
+        if is_list or (depth == 0 and isinstance(event, yaml.ScalarEvent) and event.value):
+            raise InputError(f"{source} is not a config: it must hold `key: value` lines.")
+
+
+def _layers(path: Path, chain: tuple[Path, ...], seen: set[Path]) -> Iterator[dict[str, Any]]:
+    identity = path.resolve()
+    if identity in chain:
+        loop = " -> ".join(file.name for file in (*chain[chain.index(identity) :], identity))
+        raise InputError(f"`extends:` forms a cycle: {loop}. Remove one of these entries.")
+    if len(chain) > DEEPEST_NESTING:
+        raise InputError(f"`extends:` goes more than {DEEPEST_NESTING} files deep, at {path}.")
+    # A shared ancestor applied twice would undo the first child's changes.
+    if identity in seen:
+        return
+    seen.add(identity)
+
+    contents = parse_yaml(_read_text(path), str(path))
+    parents = contents.pop("extends", None) or []
+    for parent in parents if isinstance(parents, list) else [parents]:
+        yield from _layers(_find_parent(str(parent), path), (*chain, identity), seen)
+    yield contents
+
+
+def _find_parent(name: str, child: Path) -> Path:
+    parent = Path(name).expanduser()
+    for candidate in child.resolve().parent / parent, parent:
+        if candidate.is_file():
+            return candidate
+    raise InputError(
+        f"{child} extends {name}, which is neither beside it nor in the working folder. "
+        "Correct the path."
+    )
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > LARGEST_FILE_BYTES:
+            raise InputError(f"{path} is not a config: the limit is {LARGEST_FILE_BYTES:,} bytes.")
+        data = path.read_bytes()
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error

@@ -1,0 +1,149 @@
+"""`fit`: train in a run folder, or go on from what it holds."""
+
+import hashlib
+import logging
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lightning.pytorch import Callback
+from lightning.pytorch.loggers import Logger
+
+from lit_alt.callbacks.record import RunRecord
+from lit_alt.callbacks.termination import ExitOnSigterm
+from lit_alt.cli.changes import changes_against_resume, flatten
+from lit_alt.cli.command import Command
+from lit_alt.cli.config_files import read_layers
+from lit_alt.cli.hardware import describe_hardware
+from lit_alt.cli.result import build_result
+from lit_alt.cli.time_warning import warn_if_slow_on_cpu
+from lit_alt.errors import InputError
+from lit_alt.files import write_text
+from lit_alt.reporting.report import render_report
+from lit_alt.reporting.summary import closing_summary
+from lit_alt.reporting.wandb_logger import WandbRunLogger
+from lit_alt.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+class Fit(Command):
+    name = "fit"
+
+    def before_instantiate_classes(self) -> None:
+        self._check_length()
+        self.settings = self.resolved(self.config)
+        text = yaml.safe_dump(self.settings, sort_keys=False, allow_unicode=True)
+        self.folder = RunFolder(self.config.run_dir or self._default_folder(text))
+        self.record = RunRecord(
+            self.folder, text, self.config.trainer.enable_checkpointing is not False
+        )
+        self.wandb = WandbRunLogger(self.folder.path, dict(flatten(self.settings)))
+        self.config.trainer.default_root_dir = self.config.trainer.default_root_dir or str(
+            self.folder.path
+        )
+
+    def own_callbacks(self) -> list[Callback]:
+        return [] if self.config.trainer.fast_dev_run else [ExitOnSigterm(), self.record]
+
+    def own_logger(self) -> Logger | None:
+        return self.wandb
+
+    def run(self) -> None:
+        self.datamodule.check_batch_size(self.trainer.world_size)
+        self.load_data()
+        if self.config.trainer.fast_dev_run:
+            self.trainer.fit(self.model, datamodule=self.datamodule)
+            log.info("The trial passed. With trainer.fast_dev_run, nothing is written.")
+            return
+        leads = self.trainer.is_global_zero
+        with self.folder.locked() if leads else nullcontext():
+            if self.folder.has_progress:
+                self._check_same_experiment()
+            if self.folder.result.exists():
+                result = self.folder.read_result()
+                self.datamodule.check_same_images(result["checksums"])
+                closing = ["This run has already finished, so nothing was trained."]
+            else:
+                result, closing = self._train_with_wandb()
+        if leads:
+            print("", closing_summary(result, self.folder), *closing, sep="\n")
+
+    def _train_with_wandb(self) -> tuple[dict[str, Any], list[str]]:
+        try:
+            result = self._train()
+        except BaseException:
+            self.wandb.close(None)
+            raise
+        where = self.wandb.close(result)
+        return result, [where] if where else []
+
+    def _train(self) -> dict[str, Any]:
+        trainer, folder = self.trainer, self.folder
+        checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
+        if trainer.is_global_zero:
+            folder.write_config(self.record.config)
+            self._announce(resuming=checkpoint is not None)
+        trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=checkpoint)
+
+        metrics = {**self._test_metrics(), **self.record.rows[-1]}
+        result = build_result(trainer, self.datamodule, metrics, self.model.total_steps)
+        if trainer.is_global_zero:
+            name = folder.path.resolve().name
+            write_text(
+                folder.report, render_report(name, self.record.config, self.record.rows, result)
+            )
+            folder.write_result(result)
+        return result
+
+    def _test_metrics(self) -> dict[str, float]:
+        last, splits = self.record.rows[-1], self.datamodule.splits
+        if splits.heldout is splits.test and last.get("heldout/count") == len(splits.test):
+            return {f"test/{name}": last[f"heldout/{name}"] for name in ("error", "loss", "count")}
+        self.trainer.test(self.model, datamodule=self.datamodule, verbose=False)
+        return self.model.epoch_metrics
+
+    def _announce(self, resuming: bool) -> None:
+        model, data, hardware = self.model, self.datamodule, describe_hardware(self.trainer)
+        parameters = sum(parameter.numel() for parameter in model.backbone.parameters())
+        log.info(
+            f"{'Resuming' if resuming else 'Training'} {type(model.regularizer).__name__} on "
+            f"{len(data.splits.train):,} {data.name} images, {parameters:,} parameters, "
+            f"{hardware['world_size']} × {hardware['device']}, {hardware['precision']}\n"
+            f"Run folder: {self.folder.path}"
+        )
+        if self.trainer.strategy.root_device.type == "cpu":
+            warn_if_slow_on_cpu(model, data, self.config.trainer.max_epochs or 0)
+
+    def _check_length(self) -> None:
+        trainer = self.config.trainer
+        epochs, steps = trainer.max_epochs, trainer.max_steps
+        if epochs == 0 or steps == 0 or max(epochs or -1, steps) < 1:
+            raise InputError(
+                "The run needs a length for its schedule to stretch over. "
+                f"Set trainer.max_epochs (now {epochs}) or trainer.max_steps (now {steps}) above 0."
+            )
+        for key in "limit_train_batches", "limit_test_batches":
+            if trainer[key] == 0:
+                raise InputError(f"trainer.{key} must be above 0: a run ends with a test error.")
+
+    def _check_same_experiment(self) -> None:
+        if not self.folder.config.exists():
+            raise InputError(
+                f"{self.folder.path} holds a run but not its config.yaml. "
+                "Restore the file, or give another --run_dir."
+            )
+        # Parsed again, so that a key added since then has its default on both sides.
+        stored = self.resolved(self.parse(read_layers(self.folder.config)))
+        if changes := changes_against_resume(stored, self.settings):
+            raise InputError(
+                f"{self.folder.path} holds a different experiment:\n{changes}\n"
+                "Undo these changes to resume it, or give another --run_dir."
+            )
+
+    def _default_folder(self, config: str) -> Path:
+        """The same for the same command, so that it resumes, and new for any other."""
+        name = self.flags.files[0].stem if self.flags.files else "run"
+        digest = hashlib.sha256(config.encode()).hexdigest()[:8]
+        return Path("runs") / f"{name}-seed{self.config.seed_everything}-{digest}"

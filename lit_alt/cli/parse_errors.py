@@ -1,0 +1,61 @@
+"""Shortens jsonargparse's nested messages to the key, the fault and the remedy."""
+
+import inspect
+import pydoc
+import re
+
+from jsonargparse import ArgumentParser, Namespace
+
+from lit_alt import data, models
+from lit_alt.cli.suggestions import did_you_mean
+
+BUILT_IN_CLASSES = {
+    "data": data.__all__,
+    "model.backbone": models.__all__,
+    "model.regularizer": ["Standard", "SingleCutout", "DualCutout", "PiModel", "VAT"],
+}
+
+
+def shorten(message: str, parser: ArgumentParser) -> str:
+    path = re.findall(r"""(?:Parser key|Group) ["']([^"']+)["']""", message)
+    key = ".".join(path)
+    if unknown := re.search(r"[Oo]ption '([^']+)'", message):
+        name, prefix = unknown[1].split(".")[0], f"{key}." if key else ""
+        classes = re.findall(r"class_path[ =]'([^']+)'", message)
+        choices = _arguments_of(classes[-1]) if classes else _keys_of(parser, key)
+        owner = f" of {classes[-1].rpartition('.')[2]}" if classes else ""
+        return f"{prefix}{name} is not a key{owner}. {did_you_mean(name, choices, prefix)}"
+    if short_name := re.search(r"Expected a dot import path string: (\S+)", message):
+        hint = did_you_mean(short_name[1], BUILT_IN_CLASSES.get(key, ()))
+        return f"{key}: no class is called {short_name[1]}. {hint} Your own needs its import path."
+    if missing := re.search(r"arguments are required: (.+)", message):
+        return (
+            f"{key or 'The configuration'} lacks {missing[1]}. "
+            "Start from an experiment, such as --config experiments/quickstart.yaml."
+        )
+    if expected := _expected_types(message):
+        given = re.search(r"(?:Got|Given) value: (.*)", message)
+        return f"{key} must be {expected}" + (f", not {given[1]}." if given else ".")
+    lines = (line.strip(" -") for line in message.splitlines())
+    noise = ("Parser key", "Does not validate", "Subtypes", "Errors", "Given value", "Expected a <")
+    return f"{key}: {' '.join(line for line in lines if not line.startswith(noise))}"[:400]
+
+
+def _expected_types(message: str) -> str:
+    innermost = message.rpartition("Parser key")[2].partition("Given value type")[0]
+    names = re.findall(
+        r"Expected a (?:<class '(?:[\w.]+\.)?(\w+)'>|\S*Literal\[(.*?)\])", innermost
+    )
+    choices = dict.fromkeys(kind or values for kind, values in names if kind != "NoneType")
+    return " or ".join(choices)
+
+
+def _arguments_of(class_path: str) -> list[str]:
+    found = pydoc.locate(class_path)
+    return list(inspect.signature(found).parameters) if callable(found) else []
+
+
+def _keys_of(parser: ArgumentParser, group: str) -> list[str]:
+    defaults = parser.get_defaults()
+    section = defaults.get(group) if group else defaults
+    return list(vars(section)) if isinstance(section, Namespace) else []

@@ -1,0 +1,210 @@
+"""The LightningModule: a backbone, trained on whatever loss its regularizer returns."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, cast
+
+import torch
+from lightning.pytorch import LightningModule
+from lightning.pytorch.cli import OptimizerCallable
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.optim.lr_scheduler import LambdaLR
+
+from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.errors import RunError, check_positive, check_range
+from lit_alt.regularizers import Batch, Regularizer, Step
+from lit_alt.seeding import derive_seed, seeded_generator
+from lit_alt.sharding import Shard
+from lit_alt.tallies import Outputs, StepMeans
+from lit_alt.theory.margins import margins, zero_one_loss
+
+# Looking at the loss makes the host wait for the device, so it is not done at every step.
+STEPS_BETWEEN_LOSS_CHECKS = 100
+DIVERGED = (
+    "Training diverged: lower model.optimizer.lr or the regularizer's weight. "
+    "Any checkpoint is from an earlier epoch."
+)
+
+
+class Classifier(LightningModule):
+    """Trains a backbone with a regularizer, on one of lit_alt's DataModules.
+
+    Args:
+        backbone: Maps normalised images to logits.
+        regularizer: The training method, which owns the whole loss.
+        optimizer: Builds the optimizer from the parameters.
+        lr_milestones: The fractions of the run at which the learning rate falls.
+        lr_decay: The factor on the learning rate at each milestone.
+        compile: Whether to pass the backbone through torch.compile.
+    """
+
+    def __init__(
+        self,
+        backbone: nn.Module,
+        regularizer: Regularizer,
+        optimizer: OptimizerCallable = torch.optim.SGD,
+        lr_milestones: Sequence[float] = (),
+        lr_decay: float = 0.1,
+        compile: bool = False,
+    ) -> None:
+        super().__init__()
+        for milestone in lr_milestones:
+            check_range("model.lr_milestones, as fractions of the run,", milestone, 0, 1)
+        check_positive("model.lr_decay", lr_decay)
+        self.backbone = backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.regularizer = regularizer
+        self.epoch_metrics: dict[str, float] = {}
+        self._build_optimizer = optimizer
+        self._lr_milestones = tuple(lr_milestones)
+        self._lr_decay = lr_decay
+        self._compile = compile
+        self._outputs = Outputs()
+
+    @property
+    def data(self) -> ImageDataModule:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Logits for normalised images."""
+        return self.backbone(images)
+
+    def evaluate(self, images: Tensor) -> Tensor:
+        """Logits for uint8 images, with no augmentation."""
+        dtype = cast(torch.dtype, self.dtype)
+        if not len(images):
+            return images.new_empty((0, self.data.num_classes), dtype=dtype)
+        # Half-precision logits often tie, and a tie counts as an error.
+        with torch.autocast(self.device.type, enabled=False):
+            return self(self.data.preprocessing.normalize(images, dtype))
+
+    def record(self, metrics: Mapping[str, float]) -> None:
+        """Add to the epoch's row, at full precision, and to the metrics that callbacks monitor."""
+        for key, value in metrics.items():
+            if not math.isfinite(value):
+                raise RunError(f"{key} is {value} in epoch {self.current_epoch}. {DIVERGED}")
+            self.epoch_metrics[key] = value
+            # All ranks hold the value already. The last two flags skip a reduction and its warning.
+            self.log(
+                key,
+                float(value),
+                logger=False,
+                sync_dist=True,
+                rank_zero_only=True,
+            )
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimizer = self._build_optimizer(self.parameters())
+        total = self.total_steps = max(self.trainer.estimated_stepping_batches, 1)
+
+        def factor(step: int) -> float:
+            return self._lr_decay ** sum(step / total >= point for point in self._lr_milestones)
+
+        schedule = LambdaLR(optimizer, factor)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def on_fit_start(self) -> None:
+        if self._compile:
+            self.backbone.compile()  # In place, so that checkpoints keep their names.
+
+    def on_train_epoch_start(self) -> None:
+        # Dropout draws from the global generator. Seeding it here makes a resume repeat it.
+        seed = derive_seed(self.data.seed, "dropout", self.current_epoch, self.global_rank)
+        torch.manual_seed(seed)
+        self.epoch_metrics = {}
+        self._training_metrics: dict[str, float] = {}
+        self._step_means = StepMeans()
+        self._images_seen = 0
+        self._epoch_start = time.perf_counter()
+
+    def training_step(self, batch_and_shard: tuple[Batch, Shard], batch_idx: int) -> Tensor:
+        batch, shard = batch_and_shard
+        generator = seeded_generator(
+            self.data.seed, "step", self.current_epoch, batch_idx, device=self.device
+        )
+        augment = partial(
+            self.data.preprocessing.augment, generator=generator, shard=shard, dtype=self.dtype
+        )
+        step = Step(self.global_step / self.total_steps, generator, augment, shard)
+        losses = self.regularizer(self.backbone, batch, step)
+
+        self._step_means.add({**losses.logs, "loss": losses.total}, shard.size)
+        self._images_seen += shard.batch_size
+        self._learning_rate = self.trainer.optimizers[0].param_groups[0]["lr"]
+        return losses.total * shard.weight
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        trainer = self.trainer
+        if trainer.global_step == trainer.max_steps:
+            trainer.should_stop = True  # Lightning then evaluates the last, partial epoch too.
+        if (batch_idx + 1) % STEPS_BETWEEN_LOSS_CHECKS == 0:
+            self._require_finite_loss()
+
+    def on_validation_start(self) -> None:
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            self._end_training_pass()
+
+    def on_train_epoch_end(self) -> None:
+        self._end_training_pass()
+        self.record(self._training_metrics)
+
+    def on_test_epoch_start(self) -> None:
+        self.epoch_metrics = {}
+
+    def validation_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
+        images, labels = batch
+        logits = self.evaluate(images)
+        self._outputs.add(logits, labels)
+        return logits
+
+    def test_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
+        return self.validation_step(batch, batch_idx)
+
+    def predict_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
+        return self.evaluate(batch[0])
+
+    def on_validation_epoch_end(self) -> None:
+        self._record_evaluation("heldout")
+
+    def on_test_epoch_end(self) -> None:
+        self._record_evaluation("test")
+
+    def _end_training_pass(self) -> None:
+        """Runs once an epoch, before any evaluation or checkpoint."""
+        if self._training_metrics:
+            return
+        self._require_finite_loss()
+        seconds = time.perf_counter() - self._epoch_start
+        means = {"consistency": 0.0, **self._step_means.means()}
+        self._training_metrics = {
+            **{f"train/{name}": mean for name, mean in means.items()},
+            "train/lr": float(self._learning_rate),
+            "time/train_s": seconds,
+            "time/images_per_s": self._images_seen / seconds,
+        }
+        if self.trainer.world_size > 1:
+            # Without SyncBatchNorm the ranks' statistics differ. Evaluate the ones that are saved.
+            for buffer in self.buffers():
+                torch.distributed.broadcast(buffer, src=0)
+
+    def _require_finite_loss(self) -> None:
+        step = self._step_means.first_non_finite("loss")
+        if step is not None:
+            raise RunError(
+                f"The loss is not finite at step {step} of epoch {self.current_epoch}. {DIVERGED}"
+            )
+
+    def _record_evaluation(self, split: str) -> None:
+        logits, labels = self._outputs.gather()
+        if not logits.isfinite().all():
+            raise RunError(f"The logits on the {split} split are not finite. {DIVERGED}")
+        self.record(
+            {
+                f"{split}/error": float(zero_one_loss(margins(logits, labels)).mean()),
+                f"{split}/loss": float(cross_entropy(logits, labels)),
+                f"{split}/count": len(labels),
+            }
+        )

@@ -1,0 +1,47 @@
+"""A finished run in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lit_alt.run_folder import RunFolder
+
+BOUND_LOSSES = {"zero_one": "0-1 loss", "ramp": "ramp loss"}
+BOUND_TERMS = ("train", "heldout", "product", "certified", "direct")
+
+
+def headline(result: Mapping[str, Any]) -> str:
+    epochs = result["epoch"] + 1
+    return (
+        f"Test error {result['test/error']:.2%} on {result['test/count']:,} images, "
+        f"after {epochs} epoch{'s' * (epochs != 1)} on {result['sizes']['train']:,}"
+    )
+
+
+def caveats(result: Mapping[str, Any]) -> list[str]:
+    """What makes the result less than its experiment's name suggests."""
+    notes = {
+        "subset": f"Subset: the run used less than the official {result['dataset']} splits.",
+        "stopped_early": "Stopped early: the learning-rate schedule did not run to its end.",
+    }
+    return [note for flag, note in notes.items() if result[flag]]
+
+
+def bound_table(result: Mapping[str, Any]) -> list[list[str]]:
+    """A header and a row for each loss, in per cent. Empty for a run without bound terms."""
+    rows = [
+        [name, *(f"{result[f'bound/{loss}/{term}']:.2%}" for term in BOUND_TERMS)]
+        for loss, name in BOUND_LOSSES.items()
+        if f"bound/{loss}/train" in result
+    ]
+    return [["", *BOUND_TERMS], *rows] if rows else []
+
+
+def closing_summary(result: Mapping[str, Any], folder: RunFolder) -> str:
+    speed = f"{result['time/images_per_s']:,.0f} images/s in the last"
+    lines = [f"{headline(result)} ({speed})", *caveats(result), ""]
+    for name, *cells in bound_table(result):
+        lines.append(f"  {name:<10}" + "".join(f"{cell:>11}" for cell in cells))
+    files = folder.result, folder.report, folder.metrics, folder.config, folder.checkpoint
+    names = (str(file.relative_to(folder.path)) for file in files if file.exists())
+    lines += ["", f"Results are in {folder.path}", f"  {', '.join(names)}"]
+    return "\n".join(lines).replace("\n\n\n", "\n\n")

@@ -1,0 +1,136 @@
+"""A view of the run in Weights & Biases, which never prompts and never stops training."""
+
+import logging
+import os
+import secrets
+import shlex
+from argparse import Namespace
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import wandb
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.loggers.logger import rank_zero_experiment
+from lightning.pytorch.utilities import rank_zero_only
+
+from lit_alt.files import write_text
+
+log = logging.getLogger(__name__)
+
+CONNECT_TIMEOUT_S = 8.0
+FINISH_TIMEOUT_S = 60.0
+
+
+class WandbRunLogger(Logger):
+    """Online where there are credentials and a server; otherwise offline, in the run's folder.
+
+    Lightning's WandbLogger prompts for a key, and fails the run if the server is down.
+    """
+
+    def __init__(self, folder: Path, config: dict[str, Any]) -> None:
+        super().__init__()
+        self._folder = folder.resolve()
+        self._config = config
+        self._last_epoch = -1
+
+    @property
+    def name(self) -> str:
+        return self._folder.name
+
+    @property
+    def version(self) -> None:
+        return None
+
+    @property
+    def save_dir(self) -> str:
+        return str(self._folder)
+
+    @property
+    @rank_zero_experiment
+    def experiment(self) -> Any:
+        return self._run
+
+    @rank_zero_only
+    def log_hyperparams(
+        self, params: dict[str, Any] | Namespace, *args: Any, **kwargs: Any
+    ) -> None:
+        self._run.config.update(params, allow_val_change=True)
+
+    @rank_zero_only
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        run = self._run
+        # A resume sends every row again. Skip those that the server already has.
+        if metrics.get("epoch", self._last_epoch + 1) > self._last_epoch:
+            run.log(dict(metrics))
+
+    @rank_zero_only
+    def close(self, result: Mapping[str, Any] | None) -> str | None:
+        """End the run, as failed if there is no result. Returns a line on where to see it."""
+        if "_run" not in vars(self):
+            return None
+        run = self._run
+        if run.disabled:
+            return None
+        if run.offline:
+            where = f"W&B ran offline. To upload: wandb sync {shlex.quote(run.settings.sync_dir)}"
+        else:
+            where = f"W&B: {run.url}"
+        run.summary.update(dict(result or {}))
+        run.finish(exit_code=0 if result else 1)
+        return where
+
+    @cached_property
+    def _run(self) -> wandb.Run:
+        try:
+            run = self._start_online() or self._start("offline")
+        except (wandb.Error, OSError, ValueError) as error:
+            log.warning(f"W&B is off for this run: {_first_line(error)}")
+            return self._start("disabled")
+        run.define_metric("*", step_metric="epoch")
+        if run.resumed:
+            self._last_epoch = run.summary.get("epoch", -1)
+        return run
+
+    def _start_online(self) -> wandb.Run | None:
+        try:
+            mode = wandb.setup(wandb.Settings(silent=True)).settings.mode
+            if mode == "disabled":
+                return self._start("disabled")
+            if mode == "online" and wandb.login(prompt=False, verify=False):
+                return self._start("online")
+        except wandb.Error as error:
+            log.warning(f"W&B is not available, so the run is logged offline: {_first_line(error)}")
+            wandb.teardown()
+        return None
+
+    def _start(self, mode: Literal["online", "offline", "disabled"]) -> wandb.Run:
+        if mode == "disabled":
+            return wandb.init(mode="disabled")
+        return wandb.init(
+            mode=mode,
+            dir=self._folder,
+            id=self._run_id(),
+            resume="allow" if mode == "online" else None,
+            name=os.environ.get("WANDB_NAME", self.name),
+            project=wandb.setup().settings.project or "lit_alt",
+            config=self._config,
+            settings=wandb.Settings(
+                silent=True,
+                console="off",
+                init_timeout=CONNECT_TIMEOUT_S,
+                finish_timeout=FINISH_TIMEOUT_S,
+            ),
+        )
+
+    def _run_id(self) -> str:
+        """Kept in the folder, so that a resume continues the same W&B run."""
+        path = self._folder / "wandb" / "run_id"
+        if not path.exists():
+            write_text(path, os.environ.get("WANDB_RUN_ID") or secrets.token_hex(6))
+        return path.read_text().strip()
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

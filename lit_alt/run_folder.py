@@ -1,0 +1,80 @@
+"""The files of a run. The folder is the record; W&B is a view of it."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from lit_alt.errors import InputError
+from lit_alt.files import write_error, write_text
+
+FORMAT_VERSION = 1
+CONFIG_HEADER = "# The resolved configuration of a lit_alt run."
+
+
+def check_format_version(stored: Any, path: Path) -> None:
+    version = stored.get("format_version") if isinstance(stored, Mapping) else None
+    if not isinstance(version, int):
+        raise InputError(f"{path} was not written by lit_alt. Give a file from a run's folder.")
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}. Upgrade lit_alt to open it.")
+
+
+class RunFolder:
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path).expanduser()
+        self.config = self.path / "config.yaml"
+        self.metrics = self.path / "metrics.jsonl"
+        self.checkpoint = self.path / "checkpoints" / "last.ckpt"
+        self.result = self.path / "result.json"
+        self.report = self.path / "report.html"
+        self.predictions = self.path / "predictions.csv"
+
+    @property
+    def has_progress(self) -> bool:
+        return self.checkpoint.exists() or self.result.exists()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes out. The lock ends with the process, however that ends."""
+        with ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(self.path / ".lock", timeout=0))
+            except Timeout:
+                raise InputError(
+                    f"Another process is training in {self.path}. "
+                    "Wait for it, or give another --run_dir."
+                ) from None
+            except OSError as error:
+                raise write_error(self.path, error) from error
+            yield
+
+    def write_config(self, text: str) -> None:
+        if self.config.exists() and CONFIG_HEADER.encode() not in self.config.read_bytes():
+            raise InputError(
+                f"{self.config} exists and is not a run's, so training here would overwrite it. "
+                "Give another --run_dir."
+            )
+        write_text(self.config, f"{CONFIG_HEADER}\n{text}")
+
+    def write_metrics(self, rows: Sequence[Mapping[str, float]]) -> None:
+        write_text(self.metrics, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows))
+
+    def write_result(self, result: Mapping[str, Any]) -> None:
+        versioned = {"format_version": FORMAT_VERSION, **result}
+        write_text(self.result, json.dumps(versioned, allow_nan=False, indent=2) + "\n")
+
+    def read_result(self) -> dict[str, Any]:
+        try:
+            result = json.loads(self.result.read_bytes())
+        except ValueError as error:
+            raise InputError(
+                f"{self.result} is damaged. Delete it and repeat the command, "
+                "which writes it again from the checkpoint."
+            ) from error
+        check_format_version(result, self.result)
+        return result
