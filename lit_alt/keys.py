@@ -40,6 +40,7 @@ KEYS: dict[str, Key] = {
     "epoch": Key("The epoch, counted from 0", "", "exact"),
     "train/loss": Key("The regularizer's whole loss, averaged over the epoch", "", "exact"),
     "train/consistency": Key("Its consistency term before weighting; 0 with none", "", "exact"),
+    "train/count": Key("Number of images that the epoch trained on", "", "exact"),
     "train/lr": Key("Learning rate at the epoch's last step", "", "exact"),
     **_evaluation_keys("heldout", "held-out"),
     **_evaluation_keys("test", "test"),

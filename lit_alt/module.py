@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, cast
 
 import torch
@@ -55,7 +54,7 @@ class Classifier(LightningModule):
         for milestone in lr_milestones:
             check_range("model.lr_milestones, as fractions of the run,", milestone, 0, 1)
         check_positive("model.lr_decay", lr_decay)
-        self.backbone = backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.backbone = backbone.to(memory_format=torch.channels_last)
         self.regularizer = regularizer
         self.epoch_metrics: dict[str, float] = {}
         self._build_optimizer = optimizer
@@ -125,9 +124,7 @@ class Classifier(LightningModule):
         generator = seeded_generator(
             self.data.seed, "step", self.current_epoch, batch_idx, device=self.device
         )
-        augment = partial(
-            self.data.preprocessing.augment, generator=generator, shard=shard, dtype=self.dtype
-        )
+        augment = self.data.preprocessing.augmenter(generator, shard, cast(torch.dtype, self.dtype))
         step = Step(self.global_step / self.total_steps, generator, augment, shard)
         losses = self.regularizer(self.backbone, batch, step)
 
@@ -181,6 +178,7 @@ class Classifier(LightningModule):
         means = {"consistency": 0.0, **self._step_means.means()}
         self._training_metrics = {
             **{f"train/{name}": mean for name, mean in means.items()},
+            "train/count": self._images_seen,
             "train/lr": float(self._learning_rate),
             "time/train_s": seconds,
             "time/images_per_s": self._images_seen / seconds,

@@ -15,7 +15,7 @@ EPOCH_LINE = {
     "train/loss": ".4f",
     "heldout/error": ".2%",
     "bound/ramp/product": ".2%",
-    "time/images_per_s": ",.0f",
+    "time/images_per_s": ",.1f",
 }
 
 

@@ -22,7 +22,7 @@ LIGHTNING_CHATTER = (
 
 class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if rank_zero_only.rank == 0:
+        if getattr(rank_zero_only, "rank", 0) == 0:
             prefix = "warning: " if record.levelno >= logging.WARNING else ""
             print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 

@@ -87,13 +87,11 @@ class Fit(Command):
             self._announce(resuming=checkpoint is not None)
         trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=checkpoint)
 
-        metrics = {**self._test_metrics(), **self.record.rows[-1]}
-        result = build_result(trainer, self.datamodule, metrics, self.model.total_steps)
+        rows, test = self.record.rows, self._test_metrics()
+        result = build_result(trainer, self.datamodule, rows, test, self.model.total_steps)
         if trainer.is_global_zero:
             name = folder.path.resolve().name
-            write_text(
-                folder.report, render_report(name, self.record.config, self.record.rows, result)
-            )
+            write_text(folder.report, render_report(name, self.record.config, rows, result))
             folder.write_result(result)
         return result
 

@@ -1,7 +1,7 @@
 """Assembles result.json."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -13,16 +13,22 @@ from lit_alt.data.datamodule import ImageDataModule
 
 
 def build_result(
-    trainer: Trainer, data: ImageDataModule, metrics: Mapping[str, float], planned_steps: float
+    trainer: Trainer,
+    data: ImageDataModule,
+    rows: Sequence[Mapping[str, float]],
+    test: Mapping[str, float],
+    planned_steps: float,
 ) -> dict[str, Any]:
-    """`metrics` are the test split's and the final row's."""
     sizes = {name: len(getattr(data.splits, name)) for name in ("train", "labelled", "val", "test")}
     official_train, official_test = data.official_sizes
+    # Limits on steps or batches shorten an epoch without changing the splits.
+    trained_on = min(sizes["labelled"], max(row["train/count"] for row in rows))
     return {
-        **metrics,
+        **test,
+        **rows[-1],
         "dataset": data.name,
         "sizes": sizes,
-        "subset": sizes["labelled"] < official_train or metrics["test/count"] < official_test,
+        "subset": trained_on < official_train or test["test/count"] < official_test,
         "checksums": data.checksums,
         "steps": trainer.global_step,
         "stopped_early": trainer.global_step < planned_steps,

@@ -3,7 +3,6 @@
 import copy
 import logging
 import time
-from functools import partial
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -36,9 +35,7 @@ def operations_per_image(model: Classifier, data: ImageDataModule) -> float:
     splits, generator = data.splits, torch.Generator()
     images, labels = splits.train.batch(torch.zeros(2, dtype=torch.long))
     batch = Batch(images, labels, None if splits.labelled is splits.train else images)
-    augment = partial(
-        data.preprocessing.augment, generator=generator, shard=Shard(), dtype=torch.float32
-    )
+    augment = data.preprocessing.augmenter(generator, Shard(), torch.float32)
     with FlopCounterMode(display=False) as counter:
         regularizer(backbone, batch, Step(0.0, generator, augment)).total.backward()
     return counter.get_total_flops() / len(images)

@@ -39,7 +39,7 @@ def build_trainer(
     plugins = _as_list(settings["plugins"])
     if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
         plugins.append(SafeCheckpointIO())
-    own = {
+    own: dict[str, Any] = {
         "callbacks": callbacks,
         "plugins": plugins,
         "logger": (logger or False) if settings["logger"] in (None, True) else settings["logger"],

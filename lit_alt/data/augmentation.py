@@ -1,5 +1,6 @@
 """Crop, flip and normalisation, a batch at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -23,19 +24,22 @@ class Preprocessing:
         mean, std = (_per_channel(values, images.device, dtype) for values in (self.mean, self.std))
         return (images.to(dtype) - mean) / std
 
-    def augment(
-        self, images: Tensor, generator: torch.Generator, shard: Shard, dtype: torch.dtype
-    ) -> Tensor:
-        """A random crop and flip of each image, normalised."""
+    def augmenter(
+        self, generator: torch.Generator, shard: Shard, dtype: torch.dtype
+    ) -> Callable[[Tensor], Tensor]:
+        """A function that gives each image a fresh random crop and flip, and normalises it."""
         offsets = 2 * self.padding + 1
-        choices = offsets * offsets * (2 if self.flip else 1)
+        choices = offsets**2 * (2 if self.flip else 1)
 
         def sample(count: int) -> Tensor:
             return torch.randint(choices, (count,), generator=generator, device=generator.device)
 
-        choice = shard.draw(sample, len(images)).to(images.device)
-        top, left, flip = choice // offsets % offsets, choice % offsets, choice >= offsets * offsets
-        return self.normalize(crop_and_flip(images, self.padding, top, left, flip), dtype)
+        def augment(images: Tensor) -> Tensor:
+            choice = shard.draw(sample, len(images)).to(images.device)
+            top, left, flip = choice // offsets % offsets, choice % offsets, choice >= offsets**2
+            return self.normalize(crop_and_flip(images, self.padding, top, left, flip), dtype)
+
+        return augment
 
 
 def crop_and_flip(images: Tensor, padding: int, top: Tensor, left: Tensor, flip: Tensor) -> Tensor:

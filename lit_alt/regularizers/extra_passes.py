@@ -36,7 +36,7 @@ def rewound_dropout(device: torch.device) -> AbstractContextManager[None]:
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """Turn off autocast, and TensorFloat-32, which keeps only 10 bits of each input."""
-    backends = torch.backends.cudnn, torch.backends.cuda.matmul
+    backends: tuple[Any, ...] = torch.backends.cudnn, torch.backends.cuda.matmul
     allowed = [backend.allow_tf32 for backend in backends]
     for backend in backends:
         backend.allow_tf32 = False

@@ -13,7 +13,7 @@ def headline(result: Mapping[str, Any]) -> str:
     epochs = result["epoch"] + 1
     return (
         f"Test error {result['test/error']:.2%} on {result['test/count']:,} images, "
-        f"after {epochs} epoch{'s' * (epochs != 1)} on {result['sizes']['train']:,}"
+        f"after {result['steps']:,} steps in {epochs} epoch{'s' * (epochs != 1)}"
     )
 
 
@@ -37,11 +37,12 @@ def bound_table(result: Mapping[str, Any]) -> list[list[str]]:
 
 
 def closing_summary(result: Mapping[str, Any], folder: RunFolder) -> str:
-    speed = f"{result['time/images_per_s']:,.0f} images/s in the last"
-    lines = [f"{headline(result)} ({speed})", *caveats(result), ""]
-    for name, *cells in bound_table(result):
-        lines.append(f"  {name:<10}" + "".join(f"{cell:>11}" for cell in cells))
+    table = [
+        f"  {name:<10}" + "".join(f"{cell:>11}" for cell in cells)
+        for name, *cells in bound_table(result)
+    ]
     files = folder.result, folder.report, folder.metrics, folder.config, folder.checkpoint
     names = (str(file.relative_to(folder.path)) for file in files if file.exists())
-    lines += ["", f"Results are in {folder.path}", f"  {', '.join(names)}"]
-    return "\n".join(lines).replace("\n\n\n", "\n\n")
+    where = [f"Results are in {folder.path}", f"  {', '.join(names)}"]
+    paragraphs = [f"{headline(result)}.", *caveats(result)], table, where
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)

@@ -1,0 +1,68 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from tests.helpers import SHARED, fit
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+CLOSED_PORT = "http://127.0.0.1:9"
+LOOPBACK_ONLY = {
+    "WANDB_ERROR_REPORTING": "false",
+    "WANDB_X_DISABLE_STATS": "true",
+    "WANDB_X_DISABLE_META": "true",
+    "WANDB_X_DISABLE_MACHINE_INFO": "true",
+    "WANDB_BASE_URL": CLOSED_PORT,
+    "WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL": CLOSED_PORT,
+    # A download that a test did not mean to start then fails without leaving this machine.
+    "http_proxy": CLOSED_PORT,
+    "https_proxy": CLOSED_PORT,
+    "no_proxy": "127.0.0.1,localhost",
+    "MASTER_ADDR": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo" if Path("/sys/class/net/lo").exists() else "lo0",
+}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="needs a CUDA device"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def offline(tmp_path_factory):
+    """No test sees the user's W&B account, or any host but this one."""
+    home = tmp_path_factory.mktemp("wandb_home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        for name, value in LOOPBACK_ONLY.items():
+            patch.setenv(name, value)
+        for name in "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR":
+            patch.setenv(name, str(home))
+        patch.setenv("NETRC", str(home / "netrc"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def isolated(offline, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PL_GLOBAL_SEED", "0")
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the reference data in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def finished_run(offline, tmp_path_factory):
+    """Three epochs with a validation split. Tests that change the folder must copy it."""
+    return fit(tmp_path_factory.mktemp("finished"), "--trainer.max_epochs=3", "--data.val_size=51")

@@ -1,0 +1,105 @@
+"""Small runs, and ways to read what they leave."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
+from pathlib import Path
+
+import torch
+
+from lit_alt.cli import main
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+EXPERIMENTS = ROOT / "experiments"
+TINY = [
+    f"--config={EXPERIMENTS / 'quickstart.yaml'}",
+    "--model.backbone.width=1",
+    "--data.train_size=130",
+    "--data.test_size=61",
+    "--trainer.max_epochs=2",
+    "--trainer.accelerator=cpu",
+    "--trainer.logger=false",
+]
+
+
+def fit_arguments(folder, *flags):
+    return ["fit", *TINY, f"--run_dir={folder}", *map(str, flags)]
+
+
+def fit(folder, *flags):
+    assert main(fit_arguments(folder, *flags)) == 0
+    return Path(folder)
+
+
+def error_of(capsys, arguments, status=2):
+    """The message of a command that must fail, and briefly."""
+    capsys.readouterr()
+    assert main(list(map(str, arguments))) == status
+    message = capsys.readouterr().err.partition("error: ")[2]
+    assert 0 < len(message.splitlines()) <= 12
+    return message
+
+
+def start(arguments, **environment):
+    """The command in a process of its own, which can import `tests.plugins`."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "lit_alt", *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": str(ROOT), **environment},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def run_process(arguments, status=0, **environment):
+    with start(arguments, **environment) as process:
+        try:
+            output, _ = process.communicate(timeout=300)
+        finally:
+            process.kill()
+    assert process.returncode == status, output
+    return output
+
+
+def result_of(folder):
+    return json.loads((Path(folder) / "result.json").read_text())
+
+
+def rows_of(folder):
+    return [json.loads(line) for line in (Path(folder) / "metrics.jsonl").read_text().splitlines()]
+
+
+def untimed(rows):
+    return [{key: row[key] for key in row if not key.startswith("time/")} for row in rows]
+
+
+def weights_of(folder):
+    return torch.load(Path(folder) / "checkpoints" / "last.ckpt", weights_only=True)["state_dict"]
+
+
+def assert_same_run(first, second):
+    torch.testing.assert_close(weights_of(first), weights_of(second), rtol=0, atol=0)
+    assert untimed(rows_of(first)) == untimed(rows_of(second))
+
+
+def printed_metrics(output):
+    lines = (line.split() for line in output.replace("\r", "\n").splitlines())
+    return {words[0]: float(words[1]) for words in lines if len(words) == 2 and "/" in words[0]}
+
+
+@contextmanager
+def serving(handler):
+    """An HTTP server on a free loopback port."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
