@@ -54,6 +54,7 @@ class Classifier(LightningModule):
         for milestone in lr_milestones:
             check_range("model.lr_milestones, as fractions of the run,", milestone, 0, 1)
         check_positive("model.lr_decay", lr_decay)
+        optimizer(backbone.parameters())  # Checks its arguments now, before any work is done.
         self.backbone = backbone.to(memory_format=torch.channels_last)
         self.regularizer = regularizer
         self.epoch_metrics: dict[str, float] = {}

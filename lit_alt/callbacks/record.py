@@ -34,7 +34,12 @@ class RunRecord(Checkpoint):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        checkpoint.update(format_version=FORMAT_VERSION, config=self.config, rows=self.rows)
+        checkpoint.update(
+            format_version=FORMAT_VERSION,
+            config=self.config,
+            rows=self.rows,
+            checksums=cast(Classifier, pl_module).data.checksums,
+        )
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]

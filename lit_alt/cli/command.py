@@ -1,11 +1,12 @@
 """What `fit`, `validate`, `test` and `predict` share: from arguments to instantiated objects."""
 
+import copy
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
 from jsonargparse import ArgumentError, Namespace
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, Trainer
@@ -13,6 +14,7 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import Logger
 
 from lit_alt.callbacks import GeneralizationBounds
+from lit_alt.cli.changes import flatten
 from lit_alt.cli.compose import Section, compose
 from lit_alt.cli.config_files import read_layers
 from lit_alt.cli.console import set_up_console
@@ -23,6 +25,8 @@ from lit_alt.cli.trainer import TRAINER_DEFAULTS, build_trainer
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.errors import InputError, check_range
 from lit_alt.module import Classifier
+
+SIZES_FROM_DATA = ("num_classes", "in_channels")
 
 
 class Command(LightningCLI, ABC):
@@ -63,11 +67,11 @@ class Command(LightningCLI, ABC):
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         # Unlike Lightning's, never random: the same command must mean the same run.
         parser.add_argument("--seed_everything", type=int, default=0)
-        parser.add_argument("--run_dir", type=str | None)
+        parser.add_argument("--run_dir", type=str)
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_class_arguments(GeneralizationBounds, "bounds")
-        for size in "num_classes", "in_channels":
+        for size in SIZES_FROM_DATA:
             parser.link_arguments(
                 f"data.{size}", f"model.backbone.init_args.{size}", apply_on="instantiate"
             )
@@ -77,25 +81,25 @@ class Command(LightningCLI, ABC):
         self.flags = parse_flags(self.arguments)
         given = [layer for file in self.flags.files for layer in read_layers(file)]
         given += self.flags.overrides
-        self.config = self.parse(self.base_layers(given) + given, self.flags.for_parser)
+        self.composed = compose(self.base_layers(given) + given)
+        self.config = self.parse(self.composed, self.flags.for_parser)
         check_range("seed_everything", self.config.seed_everything, 0, 2**32 - 1)
 
-    def parse(self, layers: list[Section], for_parser: Sequence[str] = ()) -> Namespace:
-        settings = compose(layers)
+    def parse(self, settings: Section, for_parser: Sequence[str] = ()) -> Namespace:
         if "class_path" not in settings.get("data", {}):
             raise InputError(
                 "No data set is chosen. Start from an experiment, such as "
                 "--config experiments/quickstart.yaml."
             )
         try:
-            config = self.parser.parse_object(settings)
+            config = self.parser.parse_object(copy.deepcopy(settings))
             return self.parser.parse_args(for_parser, namespace=config) if for_parser else config
         except ArgumentError as error:
             raise InputError(shorten(str(error), self.parser)) from error
 
     def resolved(self, config: Namespace) -> Section:
         """Every setting as plain data, without the run's own location: its folder can move."""
-        settings = yaml.safe_load(self.parser.dump(config))
+        settings = json.loads(self.parser.dump(config, format="json", skip_unset=False))
         for key in "run_dir", "ckpt_path":
             settings.pop(key, None)
         data = settings["data"].get("init_args", {})
@@ -108,6 +112,14 @@ class Command(LightningCLI, ABC):
             super().instantiate_classes()
         except (ValueError, MisconfigurationException) as error:
             raise InputError(" ".join(str(error).split())) from error
+
+    def after_instantiate_classes(self) -> None:
+        # The parser would replace these without a word.
+        given = dict(flatten(self.composed))
+        for size in SIZES_FROM_DATA:
+            actual = getattr(self.datamodule, size)
+            if str(given.get(f"model.backbone.{size}", actual)) != str(actual):
+                raise InputError(f"model.backbone.{size} is {actual} for this data. Leave it out.")
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         callbacks = [self.config_init.bounds, *self.own_callbacks()]

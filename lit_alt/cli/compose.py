@@ -1,5 +1,7 @@
 """Merges config files and flags into the one mapping that the parser checks."""
 
+import difflib
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,15 +12,19 @@ from lit_alt.errors import InputError
 
 Section = dict[str, Any]
 
+PLAIN_SECTIONS = ("model", "trainer", "bounds", "vars")
 CLASS_SECTIONS = ("data", "model.backbone", "model.regularizer", "model.optimizer")
 CLASS_KEYS = ("class_path", "init_args", "dict_kwargs")
 
 
 def compose(layers: Iterable[Section]) -> Section:
     """Later layers win, key by key. `${...}` is resolved last, and `vars` is then dropped."""
+    layers = [_without_dots(layer) for layer in layers]
+    referenced = re.findall(r"vars\.(\w+)", repr(layers))
     merged: Section = {}
     for layer in layers:
-        merged = _merge_sections(merged, _without_dots(layer), "")
+        _check_vars(layer, merged, referenced)
+        merged = _merge_sections(merged, layer, "")
     try:
         resolved: Any = OmegaConf.to_container(OmegaConf.create(merged), resolve=True)
     except OmegaConfBaseException as error:
@@ -29,6 +35,15 @@ def compose(layers: Iterable[Section]) -> Section:
         ) from error
     resolved.pop("vars", None)
     return resolved
+
+
+def _check_vars(layer: Section, merged: Section, referenced: list[str]) -> None:
+    """The parser never sees `vars`, so a mistyped name there would silently change nothing."""
+    known = [*_section(merged.get("vars"))]
+    for name in _section(layer.get("vars")):
+        nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.8)
+        if nearest and name not in known + referenced:
+            raise InputError(f"Nothing uses vars.{name}. Did you mean vars.{nearest[0]}?")
 
 
 def _without_dots(node: Any) -> Any:
@@ -44,11 +59,13 @@ def _without_dots(node: Any) -> Any:
 
 
 def _merge(base: Any, layer: Any, key: str) -> Any:
-    if layer is None and isinstance(base, dict):
-        return base  # A heading with nothing under it.
+    if layer is None and key in PLAIN_SECTIONS:
+        return _section(base)  # A heading with nothing under it.
     if key in CLASS_SECTIONS:
         return _merge_classes(base, layer, key)
     if not isinstance(layer, dict):
+        if key in PLAIN_SECTIONS:
+            raise InputError(f"{key} is a section, not {layer!r}. Set a key of it: {key}.NAME.")
         return layer
     if isinstance(base, str) or "class_path" in layer or "class_path" in _section(base):
         return _merge_classes(base if isinstance(base, str | dict) else None, layer, key)

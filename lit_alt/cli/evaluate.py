@@ -19,20 +19,22 @@ from lit_alt.run_folder import RunFolder
 class Evaluation(Command):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         super().add_arguments_to_parser(parser)
-        parser.add_argument("--ckpt_path", type=str | None)
+        parser.add_argument("--ckpt_path", type=str)
 
     def base_layers(self, given: list[Section]) -> list[Section]:
         places = compose(
             {key: layer[key] for key in ("run_dir", "ckpt_path") if key in layer} for layer in given
         )
         self.folder, self.checkpoint = self._locate(places.get("run_dir"), places.get("ckpt_path"))
-        self.stored = parse_yaml(read_checkpoint(self.checkpoint)["config"], str(self.checkpoint))
+        contents = read_checkpoint(self.checkpoint)
+        self.checksums = contents["checksums"]
+        self.stored = parse_yaml(contents["config"], str(self.checkpoint))
         # The other Trainer keys describe the training job: its devices, limits and loggers.
         self.stored["trainer"] = {"precision": self.stored["trainer"]["precision"]}
         return [self.stored]
 
     def before_instantiate_classes(self) -> None:
-        stored = self.resolved(self.parse([self.stored]))
+        stored = self.resolved(self.parse(self.stored))
         if changes := changes_against_evaluation(stored, self.resolved(self.config)):
             raise InputError(
                 f"{self.checkpoint} was trained with other settings:\n{changes}\n"
@@ -66,6 +68,8 @@ class Validate(Evaluation):
 
     def run(self) -> None:
         self.load_data()
+        # Other training images would change S, and could put trained-on ones in the held-out split.
+        self.datamodule.check_same_images({"train": self.checksums["train"]})
         self.trainer.validate(
             self.model, datamodule=self.datamodule, ckpt_path=self.checkpoint, verbose=False
         )

@@ -6,14 +6,17 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import yaml
 from lightning.pytorch import Callback
 from lightning.pytorch.loggers import Logger
+from omegaconf import OmegaConf
 
+from lit_alt.callbacks.checkpoint_io import read_checkpoint
 from lit_alt.callbacks.record import RunRecord
+from lit_alt.callbacks.resume import ResumeAtNextEpoch
 from lit_alt.callbacks.termination import ExitOnSigterm
 from lit_alt.cli.changes import changes_against_resume, flatten
 from lit_alt.cli.command import Command
+from lit_alt.cli.compose import compose
 from lit_alt.cli.config_files import read_layers
 from lit_alt.cli.hardware import describe_hardware
 from lit_alt.cli.result import build_result
@@ -34,7 +37,7 @@ class Fit(Command):
     def before_instantiate_classes(self) -> None:
         self._check_length()
         self.settings = self.resolved(self.config)
-        text = yaml.safe_dump(self.settings, sort_keys=False, allow_unicode=True)
+        text = OmegaConf.to_yaml(self.settings)
         self.folder = RunFolder(self.config.run_dir or self._default_folder(text))
         self.record = RunRecord(
             self.folder, text, self.config.trainer.enable_checkpointing is not False
@@ -45,7 +48,9 @@ class Fit(Command):
         )
 
     def own_callbacks(self) -> list[Callback]:
-        return [] if self.config.trainer.fast_dev_run else [ExitOnSigterm(), self.record]
+        if self.config.trainer.fast_dev_run:
+            return []
+        return [ExitOnSigterm(), ResumeAtNextEpoch(), self.record]
 
     def own_logger(self) -> Logger | None:
         return self.wandb
@@ -82,6 +87,8 @@ class Fit(Command):
     def _train(self) -> dict[str, Any]:
         trainer, folder = self.trainer, self.folder
         checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
+        if checkpoint:
+            self.datamodule.check_same_images(read_checkpoint(checkpoint)["checksums"])
         if trainer.is_global_zero:
             folder.write_config(self.record.config)
             self._announce(resuming=checkpoint is not None)
@@ -133,7 +140,7 @@ class Fit(Command):
                 "Restore the file, or give another --run_dir."
             )
         # Parsed again, so that a key added since then has its default on both sides.
-        stored = self.resolved(self.parse(read_layers(self.folder.config)))
+        stored = self.resolved(self.parse(compose(read_layers(self.folder.config))))
         if changes := changes_against_resume(stored, self.settings):
             raise InputError(
                 f"{self.folder.path} holds a different experiment:\n{changes}\n"

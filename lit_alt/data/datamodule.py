@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import torch
 from lightning.pytorch import LightningDataModule
-from lightning.pytorch.trainer.states import TrainerFn
 
 from lit_alt.data.augmentation import Preprocessing
 from lit_alt.data.loaders import EpochOrder, EvaluationLoader, TrainingLoader
@@ -149,18 +147,6 @@ class ImageDataModule(LightningDataModule, ABC):
             generator = seeded_generator(self.seed, "train sample")
             labelled = labelled.select(stratified_rows(labelled.labels, size, generator))
         return self._evaluation_loader(labelled)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"checksums": self.checksums}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        # Other test images are fine to evaluate on. Other training images would change S, and
-        # could move images that were trained on into the validation split.
-        stage = self.trainer.state.fn if self.trainer else None
-        if stage == TrainerFn.FITTING:
-            self.check_same_images(state_dict["checksums"])
-        elif stage == TrainerFn.VALIDATING:
-            self.check_same_images({"train": state_dict["checksums"]["train"]})
 
     def _subset(self, split: Split, size: int | None, name: str) -> tuple[Split, torch.Tensor]:
         if size is None or size == len(split):

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import torch
+from scipy.stats import binomtest, ks_2samp
+
+from lit_alt.cli.fit import Fit
+from tests.helpers import TINY, fit, rows_of, weights_of
+
+
+def test_terms_match_an_independent_computation():
+    flags = "--data.train_size=300", "--data.labelled_size=200", "--bounds.gamma=2"
+    command = Fit([*TINY, "--run_dir=run", *flags, "--trainer.max_epochs=4", "--bounds.delta=0.1"])
+    command.run()
+
+    def margins(split):
+        logits = command.model.eval()((split.images.permute(0, 3, 1, 2) - 73.3) / 90.3).tolist()
+        pairs = zip(logits, split.labels.tolist(), strict=True)
+        return np.array([row[y] - max(row[:y] + row[y + 1 :]) for row, y in pairs])
+
+    splits = command.datamodule.splits
+    train, heldout = margins(splits.labelled), margins(splits.test)
+    distance = ks_2samp(train.clip(0, 2), heldout.clip(0, 2)).statistic
+    test = binomtest(int((heldout <= 0).sum()), 61, alternative="less")
+    expected = {
+        "bound/train_count": 200,
+        "bound/zero_one/train": (train <= 0).mean(),
+        "bound/zero_one/heldout": (heldout <= 0).mean(),
+        "bound/zero_one/direct": test.proportion_ci(0.9).high,
+        "bound/ramp/train": (1 - train / 2).clip(0, 1).mean(),
+        "bound/ramp/heldout": (1 - heldout / 2).clip(0, 1).mean(),
+        "bound/ramp/product": distance,
+    }
+    row = rows_of("run")[-1]
+    assert {key: row[key] for key in expected} == pytest.approx(expected, rel=1e-5)
+    assert 0 < distance < 1
+
+
+def test_the_inequalities_hold_on_a_real_run(finished_run):
+    for row in rows_of(finished_run):
+        assert row["bound/zero_one/heldout"] == row["heldout/error"]
+        for loss in "bound/zero_one/", "bound/ramp/":
+            assert abs(row[loss + "heldout"] - row[loss + "train"]) <= row[loss + "product"] + 1e-15
+            assert row[loss + "heldout"] <= row[loss + "direct"] <= row[loss + "certified"]
+
+
+def test_measuring_does_not_change_training():
+    dropout = "--model.backbone.dropout=0.2"
+    on, off = fit("on", dropout), fit("off", dropout, "--bounds.every_n_epochs=0")
+    torch.testing.assert_close(weights_of(on), weights_of(off), rtol=0, atol=0)
+    assert not any("bound" in key for row in rows_of(off) for key in row)
+
+
+def test_a_sample_at_the_interval_and_every_image_at_the_end(tmp_path):
+    flags = "--data.train_size=1200", "--trainer.limit_train_batches=1", "--trainer.max_epochs=5"
+    rows = rows_of(
+        fit(tmp_path, *flags, "--bounds.every_n_epochs=2", "--trainer.num_sanity_val_steps=1")
+    )
+    assert [row.get("bound/train_count") for row in rows] == [None, 1000, None, 1000, 1200]

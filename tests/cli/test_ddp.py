@@ -1,0 +1,63 @@
+"""Real ranks over Gloo. 129 images leave a last batch of one, which one rank has no part of."""
+
+import shutil
+
+import pytest
+import torch
+
+from lit_alt.cli import main
+from tests.helpers import (
+    assert_same_run,
+    fit,
+    fit_arguments,
+    printed_metrics,
+    rows_of,
+    run_process,
+    untimed,
+    weights_of,
+)
+
+TWO = "--trainer.devices=2"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--data.train_size=129", "--model.regularizer.masks=per_image"],
+        ["--data.train_size=131", "--model.regularizer=VAT", "--data.labelled_size=30"],
+    ],
+)
+def test_two_ranks_train_the_same_weights_as_one(flags):
+    flags = [*flags, "--model.backbone=tests.plugins.NoBatchNorm", "--trainer.precision=64-true"]
+    output = run_process(fit_arguments("two", *flags, TWO))
+    fit("one", *flags)
+    torch.testing.assert_close(weights_of("two"), weights_of("one"), rtol=0, atol=1e-10)
+    for two, one in zip(untimed(rows_of("two")), untimed(rows_of("one")), strict=True):
+        assert two == pytest.approx(one, abs=1e-9)
+    assert output.count("Results are in") == 1
+
+
+def test_two_ranks_record_the_saved_network_and_resume_exactly(tmp_path, capsys):
+    flags = TWO, "--trainer.callbacks=tests.plugins.Interrupt", "--data.val_size=51"
+    run_process(fit_arguments("whole", *flags, "--trainer.logger=true"))
+    assert len(list((tmp_path / "whole" / "wandb").glob("offline-run-*"))) == 1
+
+    # Batch-norm statistics differ between CPU ranks, unless they are shared before evaluation.
+    assert main(["validate", "--run_dir=whole"]) == 0
+    (alone,), together = untimed([printed_metrics(capsys.readouterr().out)]), rows_of("whole")[-1]
+    assert alone == pytest.approx({key: together[key] for key in alone}, rel=1e-4)
+
+    run_process(fit_arguments("broken", *flags), 143, STOP_AT_STEP="4", STOP_SIGNAL="SIGTERM")
+    run_process(fit_arguments("broken", *flags))
+    assert_same_run("broken", "whole")
+
+
+def test_a_rank_with_no_image_to_predict(finished_run, tmp_path):
+    copy = shutil.copytree(finished_run, tmp_path / "copy")
+    command = ["predict", f"--run_dir={copy}", "--data.test_size=2", "--trainer.accelerator=cpu"]
+    run_process([*command, "--trainer.devices=3"])
+    from_three = (copy / "predictions.csv").read_text().splitlines()
+    assert main(command) == 0
+    from_one = (copy / "predictions.csv").read_text().splitlines()
+    assert len(from_three) == 3
+    assert [row.split(",")[:3] for row in from_three] == [row.split(",")[:3] for row in from_one]

@@ -1,0 +1,144 @@
+"""The run folder, and what `fit` puts in it."""
+
+import shutil
+
+import pytest
+import torch
+
+from lit_alt.cli import main
+from lit_alt.cli.fit import Fit
+from lit_alt.cli.time_warning import operations_per_image, warn_if_slow_on_cpu
+from lit_alt.keys import KEYS
+from tests.data.files import samples, write_parquet, write_svhn
+from tests.helpers import (
+    EXPERIMENTS,
+    TINY,
+    assert_same_run,
+    error_of,
+    fit,
+    fit_arguments,
+    result_of,
+    rows_of,
+    weights_of,
+)
+
+
+def test_the_folder_holds_the_record(finished_run):
+    files = {str(path.relative_to(finished_run)) for path in finished_run.rglob("[!.]*.*")}
+    record = {"config.yaml", "metrics.jsonl", "checkpoints/last.ckpt", "result.json", "report.html"}
+    assert files == record
+    rows, result = rows_of(finished_run), result_of(finished_run)
+    assert [row["epoch"] for row in rows] == [0, 1, 2]
+    assert all(set(row) == {key for key in KEYS if not key.startswith("test/")} for row in rows)
+    assert result.items() >= rows[-1].items()
+    assert result["sizes"] == {"train": 130, "labelled": 130, "val": 51, "test": 61}
+    assert (result["heldout/count"], result["test/count"], result["steps"]) == (51, 61, 9)
+    assert (result["format_version"], result["seed"]) == (1, 0)
+    assert (result["subset"], result["stopped_early"]) == (True, False)
+    assert result["versions"]["torch"] == torch.__version__.partition("+")[0]
+    assert result["hardware"]["precision"] == "32-true"
+
+
+def test_its_config_repeats_the_run(finished_run, tmp_path):
+    assert main(["fit", "--config", str(finished_run / "config.yaml")]) == 0
+    assert_same_run(finished_run, *(tmp_path / "runs").iterdir())
+
+
+def test_each_command_has_its_own_default_folder():
+    folders = [
+        Fit([*TINY, *flags]).folder.path for flags in ([], [], ["--model.backbone.depth=16"])
+    ]
+    assert folders[0] == folders[1] != folders[2]
+
+
+def test_the_seed_changes_the_run(tmp_path):
+    first, second = (rows_of(fit(f"run{seed}", f"--seed_everything={seed}")) for seed in (0, 1))
+    assert first[0]["train/loss"] != second[0]["train/loss"]
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "write"),
+    [
+        ("svhn", lambda root: write_svhn(root, samples())),
+        ("cifar100", lambda root: write_parquet(root, samples(100), ("img", "fine_label"))),
+    ],
+)
+def test_a_small_copy_of_a_benchmark_trains_as_a_subset(tmp_path, capsys, benchmark, write):
+    write(tmp_path / "data")
+    small = "--model.backbone.depth=10 --model.backbone.width=1 --trainer.max_epochs=1"
+    experiment = f"--config={EXPERIMENTS / f'{benchmark}_dual.yaml'}"
+    assert main(["fit", experiment, *small.split(), "--trainer.logger=false", "--run_dir=run"]) == 0
+    assert result_of("run")["subset"]
+    assert "Subset" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "limit",
+    ["--trainer.max_steps=2", "--trainer.limit_train_batches=1", "--trainer.limit_test_batches=1"],
+)
+def test_a_run_cut_short_is_marked(tmp_path, limit):
+    whole = "--data.train_size=null", "--data.test_size=null", "--trainer.limit_val_batches=1"
+    result = result_of(fit(tmp_path, *whole, "--trainer.max_epochs=1", limit))
+    assert result["subset"]
+    assert result["heldout/count"] == 250
+    assert result["test/count"] == (250 if "test" in limit else 360)
+
+
+def test_early_stopping_is_marked(tmp_path):
+    stopping = "{monitor: heldout/error, stopping_threshold: 2}"
+    callback = f"--trainer.callbacks={{class_path: EarlyStopping, init_args: {stopping}}}"
+    result = result_of(fit(tmp_path, callback))
+    assert (result["epoch"], result["stopped_early"]) == (0, True)
+
+
+def test_fast_dev_run_writes_nothing(tmp_path):
+    fit("run", "--trainer.fast_dev_run=true")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_finished_run_is_left_alone_even_after_a_move(finished_run, tmp_path, capsys):
+    moved = shutil.copytree(finished_run, tmp_path / "moved")
+    fit(moved, "--trainer.max_epochs=3", "--data.val_size=51", "--data.root=elsewhere")
+    assert "already finished" in capsys.readouterr().out
+    assert rows_of(moved) == rows_of(finished_run)
+
+
+def test_another_experiment_is_refused(finished_run, capsys):
+    message = error_of(capsys, fit_arguments(finished_run, "--data.val_size=51"))
+    assert "trainer.max_epochs: 3 in the run, 2 now" in message
+
+
+def test_a_users_own_config_file_is_not_overwritten(tmp_path, capsys):
+    (tmp_path / "config.yaml").write_text("mine: true")
+    assert "overwrite" in error_of(capsys, fit_arguments(tmp_path))
+    assert (tmp_path / "config.yaml").read_text() == "mine: true"
+
+
+def test_a_second_process_is_refused(capsys):
+    with Fit([*TINY, "--run_dir=run"]).folder.locked():
+        assert "Another process" in error_of(capsys, fit_arguments("run"))
+
+
+def test_a_nan_loss_keeps_the_last_good_checkpoint(tmp_path, capsys):
+    arguments = fit_arguments(tmp_path, "--model.regularizer=tests.plugins.NanLate")
+    assert "step 1 of epoch 1" in error_of(capsys, arguments, status=1)
+    assert all(weight.isfinite().all() for weight in weights_of(tmp_path).values())
+    assert len(rows_of(tmp_path)) == 1
+    assert not (tmp_path / "result.json").exists()
+
+
+def test_a_cpu_gets_a_warning_before_the_full_recipe_only(capsys):
+    small = Fit(TINY)
+    warn_if_slow_on_cpu(small.model, small.datamodule, epochs=2)
+    assert capsys.readouterr().err == ""
+    warn_if_slow_on_cpu(small.model, small.datamodule, epochs=10**9)
+    assert "days" in (warning := capsys.readouterr().err)
+    assert "--model.backbone.depth 16" in warning
+
+
+def test_the_time_estimate_counts_each_methods_passes():
+    def operations(name):
+        command = Fit([*TINY, f"--model.regularizer={name}"])
+        return operations_per_image(command.model, command.datamodule)
+
+    assert operations("DualCutout") == 2 * operations("Standard") < operations("VAT")

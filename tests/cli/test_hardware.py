@@ -1,0 +1,35 @@
+import pytest
+import torch
+
+from lit_alt.cli.hardware import device_settings
+from lit_alt.cli.trainer import TRAINER_DEFAULTS
+from tests.helpers import fit, result_of
+
+DEFAULTS = {"accelerator": "auto", "precision": None, "benchmark": None, "deterministic": None}
+
+
+@pytest.mark.parametrize(
+    ("card", "given", "precision", "sync_batchnorm", "benchmark"),
+    [
+        (None, {}, None, False, False),
+        ("new", {}, "bf16-mixed", True, True),
+        ("old", {}, "16-mixed", True, True),
+        ("new", {"accelerator": "cpu"}, None, False, False),
+        ("new", {"precision": "32-true", "deterministic": True}, "32-true", True, False),
+        ("new", {"sync_batchnorm": False, "benchmark": False}, "bf16-mixed", False, False),
+    ],
+)
+def test_settings_follow_the_device(monkeypatch, card, given, precision, sync_batchnorm, benchmark):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: card is not None)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: card == "new")
+    expected = {"precision": precision, "sync_batchnorm": sync_batchnorm, "benchmark": benchmark}
+    assert device_settings(DEFAULTS | TRAINER_DEFAULTS | given) == expected
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["Standard", "SingleCutout", "DualCutout", "PiModel", "VAT"])
+def test_every_method_learns_on_a_gpu(tmp_path, name):
+    flags = "--data.train_size=null", "--trainer.max_epochs=8", f"--model.regularizer={name}"
+    result = result_of(fit(tmp_path, *flags, "--trainer.accelerator=cuda"))
+    assert result["hardware"]["precision"].endswith("16-mixed")
+    assert result["test/error"] < 0.3

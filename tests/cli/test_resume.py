@@ -1,0 +1,81 @@
+import shutil
+
+import pytest
+
+from lit_alt.cli import main
+from tests.data.files import sample, samples, write_parquet
+from tests.helpers import (
+    assert_same_run,
+    error_of,
+    fit,
+    fit_arguments,
+    result_of,
+    rows_of,
+    run_process,
+)
+
+INTERRUPTIBLE = (
+    "--trainer.callbacks=tests.plugins.Interrupt",
+    "--trainer.max_epochs=4",
+    "--model.backbone.dropout=0.2",
+)
+
+
+def interrupt(monkeypatch, folder, *flags, step=5):
+    with monkeypatch.context() as patch:
+        patch.setenv("STOP_AT_STEP", str(step))
+        with pytest.raises(InterruptedError):
+            main(fit_arguments(folder, *flags))
+
+
+@pytest.mark.parametrize(
+    "variation",
+    [
+        *(f"--model.regularizer={name}" for name in ("Standard", "DualCutout", "PiModel", "VAT")),
+        "--data.labelled_size=20",
+        "--trainer.max_steps=11",
+        "--trainer.check_val_every_n_epoch=3",
+    ],
+)
+def test_a_resumed_run_is_bit_identical(tmp_path, monkeypatch, variation):
+    flags = (*INTERRUPTIBLE, variation)
+    for step in 2, 5, 10:
+        interrupt(monkeypatch, "broken", *flags, step=step)
+    assert len(rows_of("broken")) == 3
+    assert_same_run(fit("broken", *flags), fit("whole", *flags))
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGKILL", -9)])
+def test_a_signal_fails_the_run_and_it_resumes(tmp_path, name, status):
+    run_process(fit_arguments("broken", *INTERRUPTIBLE), status, STOP_AT_STEP="5", STOP_SIGNAL=name)
+    assert not (tmp_path / "broken" / "result.json").exists()
+    assert_same_run(fit("broken", *INTERRUPTIBLE), fit("whole", *INTERRUPTIBLE))
+
+
+def test_the_last_checkpoint_is_enough_to_finish(finished_run, tmp_path):
+    copy = shutil.copytree(finished_run, tmp_path / "copy")
+    for name in "result.json", "metrics.jsonl", "report.html":
+        (copy / name).unlink()
+    fit(copy, "--trainer.max_epochs=3", "--data.val_size=51")
+    assert (result_of(copy), rows_of(copy)) == (result_of(finished_run), rows_of(finished_run))
+
+
+def test_data_may_move_but_not_change(tmp_path, monkeypatch, capsys):
+    write_parquet(tmp_path / "data", samples())
+    write_parquet(tmp_path / "other", {**samples(), "train": sample(20, 10, seed=9)})
+    flags = (*INTERRUPTIBLE, "--data=CIFAR10")
+    interrupt(monkeypatch, "run", *flags, step=2)
+    changed = fit_arguments("run", *flags, "--data.root=other")
+    config = (tmp_path / "run" / "config.yaml").read_text()
+    assert "not those of the stored run" in error_of(capsys, changed)
+    assert (tmp_path / "run" / "config.yaml").read_text() == config
+    (tmp_path / "data").rename("moved")
+    assert result_of(fit("run", *flags, "--data.root=moved"))["epoch"] == 3
+    assert "not those of the stored run" in error_of(capsys, changed)
+
+
+def test_a_damaged_checkpoint_is_named_and_kept(tmp_path, monkeypatch, capsys):
+    interrupt(monkeypatch, tmp_path, *INTERRUPTIBLE)
+    (tmp_path / "checkpoints" / "last.ckpt").write_bytes(b"PK")
+    assert "last.ckpt" in error_of(capsys, fit_arguments(tmp_path, *INTERRUPTIBLE))
+    assert len(rows_of(tmp_path)) == 1

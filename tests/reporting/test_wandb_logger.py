@@ -1,0 +1,72 @@
+"""The real W&B client, offline and against a server on this machine."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+import wandb
+
+from lit_alt.cli import main
+from tests.helpers import fit, fit_arguments, result_of, rows_of, serving
+from tests.reporting.wandb_stand_ins import WandbServer, offline_rows
+
+FLAGS = "--trainer.logger=true", "--trainer.callbacks=tests.plugins.Interrupt"
+MADE_UP_KEY = "0" * 40
+
+
+@pytest.fixture(autouse=True)
+def fresh_client():
+    yield
+    wandb.teardown()
+
+
+def without_wandbs_own(rows):
+    return [{key: row[key] for key in row if not key.startswith("_")} for row in rows]
+
+
+def folder_to_sync(capsys):
+    (line,) = (line for line in capsys.readouterr().out.splitlines() if "wandb sync" in line)
+    return Path(shlex.split(line)[-1])
+
+
+def interrupt_then_resume(monkeypatch, folder):
+    monkeypatch.setenv("STOP_AT_STEP", "5")
+    with pytest.raises(InterruptedError):
+        main(fit_arguments(folder, *FLAGS))
+    monkeypatch.delenv("STOP_AT_STEP")
+    wandb.teardown()
+    return fit(folder, *FLAGS)
+
+
+def test_with_no_key_it_logs_every_row_offline_in_the_run_folder(tmp_path, monkeypatch, capsys):
+    folder = interrupt_then_resume(monkeypatch, tmp_path / "my run")
+    synced = folder_to_sync(capsys)
+    assert synced.parent == folder / "wandb"
+    assert without_wandbs_own(offline_rows(synced)) == rows_of(folder)
+
+
+def test_with_a_key_it_logs_online_and_a_resume_continues_the_run(tmp_path, monkeypatch, capsys):
+    with serving(WandbServer) as server:
+        server.rows, server.upserts = [], []
+        monkeypatch.setenv("WANDB_BASE_URL", server.url)
+        monkeypatch.setenv("WANDB_API_KEY", MADE_UP_KEY)
+        folder = interrupt_then_resume(monkeypatch, tmp_path / "run")
+    assert without_wandbs_own(server.rows) == rows_of(folder)
+    assert len({upsert["name"] for upsert in server.upserts if upsert.get("name")}) == 1
+    assert json.loads(server.upserts[0]["config"])["model.backbone.depth"] == {"value": 10}
+    assert f"W&B: {server.url}/team/lit_alt/runs/" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("key", [MADE_UP_KEY, "not a key"])
+def test_a_dead_server_or_a_bad_key_falls_back_to_offline(tmp_path, monkeypatch, capsys, key):
+    monkeypatch.setenv("WANDB_API_KEY", key)
+    folder = fit(tmp_path / "run", *FLAGS)
+    assert without_wandbs_own(offline_rows(folder_to_sync(capsys))) == rows_of(folder)
+
+
+def test_wandb_mode_disabled_is_respected(tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    folder = fit(tmp_path / "run", *FLAGS)
+    assert result_of(folder)["epoch"] == 1
+    assert not (folder / "wandb").exists()

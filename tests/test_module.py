@@ -1,0 +1,72 @@
+import pytest
+import torch
+from torch.nn.functional import cross_entropy
+
+from lit_alt.cli.fit import Fit
+from lit_alt.regularizers import Standard
+from tests.helpers import TINY, fit, rows_of, weights_of
+
+
+def command_for(*flags):
+    return Fit([*TINY, "--run_dir=run", *flags])
+
+
+@pytest.mark.parametrize("epochs", [4, 8])
+def test_milestones_are_fractions_of_the_run(tmp_path, epochs):
+    rates = [row["train/lr"] for row in rows_of(fit(tmp_path, f"--trainer.max_epochs={epochs}"))]
+    quarter = epochs // 4
+    assert rates == pytest.approx([0.1] * 2 * quarter + [0.01] * quarter + [0.001] * quarter)
+
+
+def test_what_a_regularizer_is_given_and_how_its_loss_is_averaged():
+    seen = []
+
+    class Spy(Standard):
+        def forward(self, network, batch, step):
+            losses = super().forward(network, batch, step)
+            seen.append((batch.images, step.fraction, step.generator.initial_seed(), losses.total))
+            return losses._replace(logs={"size": torch.tensor(len(batch.labels))})
+
+    command = command_for()
+    command.model.regularizer = Spy()
+    command.trainer.fit(command.model, datamodule=command.datamodule)
+    images, fractions, seeds, totals = zip(*seen, strict=True)
+    assert [(len(batch), batch.dtype) for batch in images[:3]] == [
+        (size, torch.uint8) for size in (64, 64, 2)
+    ]
+    assert fractions == pytest.approx([step / 6 for step in range(6)])
+    assert len(set(seeds)) == 6
+    assert not torch.equal(images[0], images[3])
+    row = rows_of("run")[0]
+    expected = (64 * totals[0].item() + 64 * totals[1].item() + 2 * totals[2].item()) / 130
+    assert row["train/loss"] == pytest.approx(expected)
+    assert row["train/size"] == pytest.approx((64 * 64 + 64 * 64 + 2 * 2) / 130)
+    assert row["train/consistency"] == 0
+
+
+def test_mixed_precision_trains_in_half_and_evaluates_in_full():
+    command, seen = command_for("--trainer.precision=bf16-mixed"), set()
+    command.model.backbone.head.register_forward_hook(
+        lambda layer, _, logits: seen.add((layer.training, logits.dtype))
+    )
+    command.trainer.fit(command.model, datamodule=command.datamodule)
+    assert seen == {(True, torch.bfloat16), (False, torch.float32)}
+
+
+def test_heldout_metrics_match_a_plain_forward_pass():
+    command = command_for("--data.test_size=null")
+    command.run()
+    test = command.datamodule.splits.test
+    logits = command.model.eval()((test.images.permute(0, 3, 1, 2) - 73.3) / 90.3)
+    row = rows_of("run")[-1]
+    assert row["heldout/error"] == (logits.argmax(dim=1) != test.labels).sum().item() / 360
+    assert row["heldout/loss"] == pytest.approx(cross_entropy(logits, test.labels).item(), rel=1e-5)
+
+
+def test_compiling_keeps_the_weights_and_their_names():
+    network = "--model.backbone=tests.plugins.NoBatchNorm"
+    with torch.compiler.set_stance(force_backend="eager"):  # Traces, and needs no C++ compiler.
+        command = command_for(network, "--model.compile=true")
+        command.run()
+    assert command.model.backbone._compiled_call_impl is not None
+    torch.testing.assert_close(weights_of("run"), weights_of(fit("eager", network)))
