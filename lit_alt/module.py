@@ -63,6 +63,7 @@ class Classifier(LightningModule):
         self._lr_decay = lr_decay
         self._compile = compile
         self._outputs = Outputs()
+        self.total_steps: float = 0  # Known once there is a Trainer.
 
     @property
     def data(self) -> ImageDataModule:
@@ -88,13 +89,7 @@ class Classifier(LightningModule):
                 raise RunError(f"{key} is {value} in epoch {self.current_epoch}. {DIVERGED}")
             self.epoch_metrics[key] = value
             # All ranks hold the value already. The last two flags skip a reduction and its warning.
-            self.log(
-                key,
-                float(value),
-                logger=False,
-                sync_dist=True,
-                rank_zero_only=True,
-            )
+            self.log(key, float(value), logger=False, sync_dist=True, rank_zero_only=True)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = self._build_optimizer(self.parameters())
@@ -136,8 +131,10 @@ class Classifier(LightningModule):
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         trainer = self.trainer
-        if trainer.global_step == trainer.max_steps:
-            trainer.should_stop = True  # Lightning then evaluates the last, partial epoch too.
+        if trainer.global_step == self.total_steps:
+            # Evaluate the final weights, even in mid-epoch or between two scheduled evaluations.
+            trainer.should_stop = True
+            trainer.check_val_every_n_epoch = 1
         if (batch_idx + 1) % STEPS_BETWEEN_LOSS_CHECKS == 0:
             self._require_finite_loss()
 

@@ -102,9 +102,8 @@ class Command(LightningCLI, ABC):
         settings = json.loads(self.parser.dump(config, format="json", skip_unset=False))
         for key in "run_dir", "ckpt_path":
             settings.pop(key, None)
-        data = settings["data"].get("init_args", {})
-        if "root" in data:
-            data["root"] = str(Path(data["root"]).expanduser().absolute())
+        if root := config.get("data.init_args.root"):
+            settings["data"]["init_args"]["root"] = str(Path(root).expanduser().absolute())
         return settings
 
     def instantiate_classes(self) -> None:

@@ -39,13 +39,10 @@ class Fit(Command):
         self.settings = self.resolved(self.config)
         text = OmegaConf.to_yaml(self.settings)
         self.folder = RunFolder(self.config.run_dir or self._default_folder(text))
-        self.record = RunRecord(
-            self.folder, text, self.config.trainer.enable_checkpointing is not False
-        )
+        trainer = self.config.trainer
+        trainer.default_root_dir = trainer.default_root_dir or str(self.folder.path)
+        self.record = RunRecord(self.folder, text, trainer.enable_checkpointing is not False)
         self.wandb = WandbRunLogger(self.folder.path, dict(flatten(self.settings)))
-        self.config.trainer.default_root_dir = self.config.trainer.default_root_dir or str(
-            self.folder.path
-        )
 
     def own_callbacks(self) -> list[Callback]:
         if self.config.trainer.fast_dev_run:

@@ -56,3 +56,8 @@ def test_a_sample_at_the_interval_and_every_image_at_the_end(tmp_path):
         fit(tmp_path, *flags, "--bounds.every_n_epochs=2", "--trainer.num_sanity_val_steps=1")
     )
     assert [row.get("bound/train_count") for row in rows] == [None, 1000, None, 1000, 1200]
+
+
+def test_the_final_weights_are_measured_whatever_the_validation_interval(tmp_path):
+    rows = rows_of(fit(tmp_path, "--trainer.max_epochs=3", "--trainer.check_val_every_n_epoch=2"))
+    assert ["bound/ramp/product" in row for row in rows] == [False, True, True]

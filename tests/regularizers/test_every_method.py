@@ -8,6 +8,7 @@ import torch
 
 from lit_alt import regularizers
 from lit_alt.data import CIFAR10
+from lit_alt.data.splits import Split
 from lit_alt.models import WideResNet
 from lit_alt.regularizers import VAT, Batch, DualCutout, PiModel, Regularizer, SingleCutout, Step
 from lit_alt.sharding import Shard
@@ -67,3 +68,12 @@ def test_all_randomness_comes_from_the_step(method):
 def test_bad_arguments_are_named(method, name, value):
     with pytest.raises(ValueError, match=name):
         method(**{name: value})
+
+
+@pytest.mark.parametrize("method", [method for method in METHODS if method is not VAT])
+def test_a_step_stays_on_its_device_and_never_reads_from_it(method):
+    """The meta device refuses CPU operands and has no values, nor the autocast that VAT uses."""
+    images, labels = Split(torch.zeros(4, 8, 8, 3).byte(), torch.arange(4)).to("meta").batch([0, 1])
+    generator = torch.Generator()
+    step = Step(0.5, generator, CIFAR10.preprocessing.augmenter(generator, Shard(), torch.float32))
+    assert method()(WideResNet(10, 1, 10).to("meta"), Batch(images, labels), step).total.is_meta

@@ -1,0 +1,56 @@
+import re
+import runpy
+
+import pytest
+
+from lit_alt.cli.fit import Fit
+from lit_alt.keys import KEYS
+from tests.helpers import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def key_table():
+    rows = (f"| `{name}` | {' | '.join(key)} |" for name, key in KEYS.items())
+    return "\n".join(["| Key | Meaning | Equation | Kind |", "|---|---|---|---|", *rows]) + "\n"
+
+
+def test_the_key_reference_is_the_table_in_the_code():
+    page = (ROOT / "docs" / "bounds.md").read_text(encoding="utf-8")
+    assert page.endswith(key_table()), f"End docs/bounds.md with:\n{key_table()}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, _, anchor in re.findall(
+        r"]\((?!http)([^)#]+)(#([^)]+))?\)", page.read_text("utf-8")
+    ):
+        text = (page.parent / target).read_text(encoding="utf-8")
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower()
+
+
+def test_every_fit_command_is_valid(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    script = "".join(block for page in PAGES for block in code_blocks(page, "sh"))
+    commands = re.findall(r"python -m lit_alt fit ([^#\n]*)", script.replace("\\\n", " "))
+    assert len(commands) >= 4
+    for command in commands:
+        assert Fit([*command.split(), "--trainer.accelerator=cpu"]).trainer.max_epochs > 0
+
+
+def test_the_example_experiment(tmp_path, monkeypatch):
+    (text,) = code_blocks(ROOT / "docs" / "configuration.md", "yaml")
+    (tmp_path / "mine.yaml").write_text(text)
+    monkeypatch.chdir(ROOT)
+    assert Fit([f"--config={tmp_path / 'mine.yaml'}"]).model.regularizer.weight == 0.3
+
+
+def test_the_python_example(tmp_path, capsys):
+    (code,) = code_blocks(ROOT / "docs" / "methods.md", "python")
+    (tmp_path / "example.py").write_text(code)
+    runpy.run_path(str(tmp_path / "example.py"))
+    assert 0 < float(capsys.readouterr().out.split()[-1]) < 1
