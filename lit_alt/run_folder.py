@@ -33,10 +33,6 @@ class RunFolder:
         self.report = self.path / "report.html"
         self.predictions = self.path / "predictions.csv"
 
-    @property
-    def has_progress(self) -> bool:
-        return self.checkpoint.exists() or self.result.exists()
-
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other processes out. The lock ends with the process, however that ends."""

@@ -10,6 +10,11 @@ from tests.helpers import SHARED, fit
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+# Two workers of one thread each are faster on such small networks. Subprocesses get the same count,
+# which bit-identical comparisons with them need.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
 CLOSED_PORT = "http://127.0.0.1:9"
 LOOPBACK_ONLY = {
     "WANDB_ERROR_REPORTING": "false",

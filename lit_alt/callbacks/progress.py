@@ -80,7 +80,7 @@ class RunProgress(ProgressBar):
         cells = [
             f"{key} {metrics[key]:{form}}" for key, form in EPOCH_LINE.items() if key in metrics
         ]
-        if cells:
+        if "train/loss" in metrics:
             self.print(f"epoch {epoch:<3}", *cells, sep="  ")
 
     def _bar(self, title: str, total: float, unit: str, initial: int = 0) -> "tqdm[Any] | None":

@@ -15,7 +15,9 @@ class RunRecord(Checkpoint):
     As a `Checkpoint`, it runs after the module and the other callbacks have filled the row.
     """
 
-    def __init__(self, folder: RunFolder, config: str, save_checkpoints: bool = True) -> None:
+    def __init__(
+        self, folder: RunFolder, config: dict[str, Any], save_checkpoints: bool = True
+    ) -> None:
         self.folder = folder
         self.config = config
         self.save_checkpoints = save_checkpoints

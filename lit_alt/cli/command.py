@@ -20,6 +20,7 @@ from lit_alt.cli.config_files import read_layers
 from lit_alt.cli.console import set_up_console
 from lit_alt.cli.flags import parse_flags
 from lit_alt.cli.help_text import command_help
+from lit_alt.cli.lost_settings import warn_of_lost_flags, warn_of_overridden_files
 from lit_alt.cli.parse_errors import shorten
 from lit_alt.cli.trainer import TRAINER_DEFAULTS, build_trainer
 from lit_alt.data.datamodule import ImageDataModule
@@ -51,8 +52,18 @@ class Command(LightningCLI, ABC):
             run=False,
         )
 
+    def run(self) -> None:
+        # Before Lightning starts any other rank, so that a fault is reported once, and early.
+        self.datamodule.prepare_data()
+        _ = self.datamodule.splits
+        try:
+            self.work()
+        except MisconfigurationException as error:
+            raise InputError(str(error)) from error
+
     @abstractmethod
-    def run(self) -> None: ...
+    def work(self) -> None:
+        """The command itself, with the data loaded."""
 
     def base_layers(self, given: list[Section]) -> list[Section]:
         """Settings that go beneath the user's files and flags."""
@@ -79,11 +90,14 @@ class Command(LightningCLI, ABC):
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         self._show_any_help()
         self.flags = parse_flags(self.arguments)
-        given = [layer for file in self.flags.files for layer in read_layers(file)]
-        given += self.flags.overrides
-        self.composed = compose(self.base_layers(given) + given)
+        files = [(path, read_layers(path)) for path in self.flags.files]
+        given = [layer for _, layers in files for layer in layers] + self.flags.overrides
+        layers = self.base_layers(given) + given
+        self.composed = compose(layers)
         self.config = self.parse(self.composed, self.flags.for_parser)
         check_range("seed_everything", self.config.seed_everything, 0, 2**32 - 1)
+        warn_of_overridden_files(files)
+        warn_of_lost_flags(layers, self.flags.overrides)
 
     def parse(self, settings: Section, for_parser: Sequence[str] = ()) -> Namespace:
         if "class_path" not in settings.get("data", {}):
@@ -96,6 +110,10 @@ class Command(LightningCLI, ABC):
             return self.parser.parse_args(for_parser, namespace=config) if for_parser else config
         except ArgumentError as error:
             raise InputError(shorten(str(error), self.parser)) from error
+
+    def resolved_again(self, stored: Section) -> Section:
+        """A stored run's settings, with the default of any key that was added since."""
+        return self.resolved(self.parse(stored))
 
     def resolved(self, config: Namespace) -> Section:
         """Every setting as plain data, without the run's own location: its folder can move."""
@@ -125,11 +143,6 @@ class Command(LightningCLI, ABC):
         return build_trainer(
             {**vars(self.config_init.trainer), **kwargs}, callbacks, self.own_logger()
         )
-
-    def load_data(self) -> None:
-        """Before Lightning starts any other rank, so that a fault is reported once, and early."""
-        self.datamodule.prepare_data()
-        _ = self.datamodule.splits
 
     def _show_any_help(self) -> None:
         for index, argument in enumerate(self.arguments):

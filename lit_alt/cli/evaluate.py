@@ -1,5 +1,6 @@
 """`validate`, `test` and `predict`: a trained run, with the settings in its checkpoint."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from lit_alt.callbacks.predictions import PredictionWriter
 from lit_alt.cli.changes import changes_against_evaluation
 from lit_alt.cli.command import Command
 from lit_alt.cli.compose import Section, compose
-from lit_alt.cli.config_files import parse_yaml
 from lit_alt.errors import InputError
 from lit_alt.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
 
 
 class Evaluation(Command):
@@ -27,19 +29,25 @@ class Evaluation(Command):
         )
         self.folder, self.checkpoint = self._locate(places.get("run_dir"), places.get("ckpt_path"))
         contents = read_checkpoint(self.checkpoint)
-        self.checksums = contents["checksums"]
-        self.stored = parse_yaml(contents["config"], str(self.checkpoint))
+        self.checksums, self.epoch = contents["checksums"], contents["epoch"]
+        self.stored = contents["config"]
         # The other Trainer keys describe the training job: its devices, limits and loggers.
         self.stored["trainer"] = {"precision": self.stored["trainer"]["precision"]}
         return [self.stored]
 
     def before_instantiate_classes(self) -> None:
-        stored = self.resolved(self.parse(self.stored))
+        stored = self.resolved_again(self.stored)
         if changes := changes_against_evaluation(stored, self.resolved(self.config)):
             raise InputError(
                 f"{self.checkpoint} was trained with other settings:\n{changes}\n"
                 "Leave these out, and --config too: the checkpoint has them."
             )
+
+    def run(self) -> None:
+        log.info(f"Evaluating {self.checkpoint}, saved after epoch {self.epoch}")
+        if self.folder.config.exists() and not self.folder.result.exists():
+            log.warning("This run has not finished, so these are not its final weights.")
+        super().run()
 
     def _locate(self, run_dir: str | None, ckpt_path: str | None) -> tuple[RunFolder, Path]:
         beside_configs = (RunFolder(file.parent) for file in self.flags.files)
@@ -66,8 +74,7 @@ class Evaluation(Command):
 class Validate(Evaluation):
     name = "validate"
 
-    def run(self) -> None:
-        self.load_data()
+    def work(self) -> None:
         # Other training images would change S, and could put trained-on ones in the held-out split.
         self.datamodule.check_same_images({"train": self.checksums["train"]})
         self.trainer.validate(
@@ -79,8 +86,9 @@ class Validate(Evaluation):
 class Test(Evaluation):
     name = "test"
 
-    def run(self) -> None:
-        self.load_data()
+    def work(self) -> None:
+        if self.datamodule.checksums["test"] != self.checksums["test"]:
+            log.warning("These are not the test images that the run was tested on.")
         self.trainer.test(
             self.model, datamodule=self.datamodule, ckpt_path=self.checkpoint, verbose=False
         )
@@ -93,8 +101,7 @@ class Predict(Evaluation):
     def own_callbacks(self) -> list[Callback]:
         return [PredictionWriter(self.folder.predictions)]
 
-    def run(self) -> None:
-        self.load_data()
+    def work(self) -> None:
         self.trainer.predict(
             self.model,
             datamodule=self.datamodule,

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,6 @@ from lit_alt.callbacks.resume import ResumeAtNextEpoch
 from lit_alt.callbacks.termination import ExitOnSigterm
 from lit_alt.cli.changes import changes_against_resume, flatten
 from lit_alt.cli.command import Command
-from lit_alt.cli.compose import compose
-from lit_alt.cli.config_files import read_layers
 from lit_alt.cli.hardware import describe_hardware
 from lit_alt.cli.result import build_result
 from lit_alt.cli.time_warning import warn_if_slow_on_cpu
@@ -37,11 +36,13 @@ class Fit(Command):
     def before_instantiate_classes(self) -> None:
         self._check_length()
         self.settings = self.resolved(self.config)
-        text = OmegaConf.to_yaml(self.settings)
-        self.folder = RunFolder(self.config.run_dir or self._default_folder(text))
+        self.config_text = OmegaConf.to_yaml(self.settings)
+        self.folder = RunFolder(self.config.run_dir or self._default_folder())
         trainer = self.config.trainer
         trainer.default_root_dir = trainer.default_root_dir or str(self.folder.path)
-        self.record = RunRecord(self.folder, text, trainer.enable_checkpointing is not False)
+        self.record = RunRecord(
+            self.folder, self.settings, trainer.enable_checkpointing is not False
+        )
         self.wandb = WandbRunLogger(self.folder.path, dict(flatten(self.settings)))
 
     def own_callbacks(self) -> list[Callback]:
@@ -52,20 +53,17 @@ class Fit(Command):
     def own_logger(self) -> Logger | None:
         return self.wandb
 
-    def run(self) -> None:
+    def work(self) -> None:
         self.datamodule.check_batch_size(self.trainer.world_size)
-        self.load_data()
         if self.config.trainer.fast_dev_run:
             self.trainer.fit(self.model, datamodule=self.datamodule)
             log.info("The trial passed. With trainer.fast_dev_run, nothing is written.")
             return
         leads = self.trainer.is_global_zero
         with self.folder.locked() if leads else nullcontext():
-            if self.folder.has_progress:
-                self._check_same_experiment()
             if self.folder.result.exists():
                 result = self.folder.read_result()
-                self.datamodule.check_same_images(result["checksums"])
+                self._check_same_experiment(result)
                 closing = ["This run has already finished, so nothing was trained."]
             else:
                 result, closing = self._train_with_wandb()
@@ -85,17 +83,18 @@ class Fit(Command):
         trainer, folder = self.trainer, self.folder
         checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
         if checkpoint:
-            self.datamodule.check_same_images(read_checkpoint(checkpoint)["checksums"])
+            self._check_same_experiment(read_checkpoint(checkpoint))
         if trainer.is_global_zero:
-            folder.write_config(self.record.config)
+            folder.write_config(self.config_text)
             self._announce(resuming=checkpoint is not None)
         trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=checkpoint)
 
         rows, test = self.record.rows, self._test_metrics()
         result = build_result(trainer, self.datamodule, rows, test, self.model.total_steps)
+        result["config"] = self.settings
         if trainer.is_global_zero:
             name = folder.path.resolve().name
-            write_text(folder.report, render_report(name, self.record.config, rows, result))
+            write_text(folder.report, render_report(name, self.config_text, rows, result))
             folder.write_result(result)
         return result
 
@@ -130,22 +129,18 @@ class Fit(Command):
             if trainer[key] == 0:
                 raise InputError(f"trainer.{key} must be above 0: a run ends with a test error.")
 
-    def _check_same_experiment(self) -> None:
-        if not self.folder.config.exists():
-            raise InputError(
-                f"{self.folder.path} holds a run but not its config.yaml. "
-                "Restore the file, or give another --run_dir."
-            )
-        # Parsed again, so that a key added since then has its default on both sides.
-        stored = self.resolved(self.parse(compose(read_layers(self.folder.config))))
+    def _check_same_experiment(self, record: Mapping[str, Any]) -> None:
+        """`record` is the checkpoint or the result. config.yaml won't do: people edit it."""
+        stored = self.resolved_again(record["config"])
         if changes := changes_against_resume(stored, self.settings):
             raise InputError(
                 f"{self.folder.path} holds a different experiment:\n{changes}\n"
                 "Undo these changes to resume it, or give another --run_dir."
             )
+        self.datamodule.check_same_images(record["checksums"])
 
-    def _default_folder(self, config: str) -> Path:
+    def _default_folder(self) -> Path:
         """The same for the same command, so that it resumes, and new for any other."""
-        name = self.flags.files[0].stem if self.flags.files else "run"
-        digest = hashlib.sha256(config.encode()).hexdigest()[:8]
+        name = "+".join(file.stem for file in self.flags.files) or "run"
+        digest = hashlib.sha256(self.config_text.encode()).hexdigest()[:8]
         return Path("runs") / f"{name}-seed{self.config.seed_everything}-{digest}"

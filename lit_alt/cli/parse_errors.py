@@ -6,26 +6,36 @@ import re
 
 from jsonargparse import ArgumentParser, Namespace
 
-from lit_alt import data, models
+from lit_alt import data, models, regularizers
 from lit_alt.cli.suggestions import did_you_mean
 
 BUILT_IN_CLASSES = {
     "data": data.__all__,
     "model.backbone": models.__all__,
-    "model.regularizer": ["Standard", "SingleCutout", "DualCutout", "PiModel", "VAT"],
+    "model.regularizer": [
+        name
+        for name in regularizers.__all__
+        if getattr(regularizers, name) in regularizers.Regularizer.__subclasses__()
+    ],
 }
 
 
 def shorten(message: str, parser: ArgumentParser) -> str:
     path = re.findall(r"""(?:Parser key|Group) ["']([^"']+)["']""", message)
     key = ".".join(path)
+    innermost = message.rpartition("Parser key")[2]
     if unknown := re.search(r"[Oo]ption '([^']+)'", message):
         name, prefix = unknown[1].split(".")[0], f"{key}." if key else ""
+        if name == "ckpt_path":
+            return "fit has no --ckpt_path. To resume, repeat the command with the same --run_dir."
         classes = re.findall(r"class_path[ =]'([^']+)'", message)
         choices = _arguments_of(classes[-1]) if classes else _keys_of(parser, key)
         owner = f" of {classes[-1].rpartition('.')[2]}" if classes else ""
         return f"{prefix}{name} is not a key{owner}. {did_you_mean(name, choices, prefix)}"
-    if short_name := re.search(r"Expected a dot import path string: (\S+)", message):
+    if expected := _expected_types(innermost):
+        given = re.search(r"(?:Got|Given) value: (.*)", message)
+        return f"{key} must be {expected}" + (f", not {given[1]}." if given else ".")
+    if short_name := re.search(r"Expected a dot import path string: (\S+)", innermost):
         hint = did_you_mean(short_name[1], BUILT_IN_CLASSES.get(key, ()))
         return f"{key}: no class is called {short_name[1]}. {hint} Your own needs its import path."
     if missing := re.search(r"arguments are required: (.+)", message):
@@ -33,16 +43,13 @@ def shorten(message: str, parser: ArgumentParser) -> str:
             f"{key or 'The configuration'} lacks {missing[1]}. "
             "Start from an experiment, such as --config experiments/quickstart.yaml."
         )
-    if expected := _expected_types(message):
-        given = re.search(r"(?:Got|Given) value: (.*)", message)
-        return f"{key} must be {expected}" + (f", not {given[1]}." if given else ".")
     lines = (line.strip(" -") for line in message.splitlines())
     noise = ("Parser key", "Does not validate", "Subtypes", "Errors", "Given value", "Expected a <")
     return f"{key}: {' '.join(line for line in lines if not line.startswith(noise))}"[:400]
 
 
 def _expected_types(message: str) -> str:
-    innermost = message.rpartition("Parser key")[2].partition("Given value type")[0]
+    innermost = message.partition("Given value type")[0]
     names = re.findall(
         r"Expected a (?:<class '(?:[\w.]+\.)?(\w+)'>|\S*Literal\[(.*?)\])", innermost
     )

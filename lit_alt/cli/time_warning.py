@@ -23,7 +23,7 @@ def warn_if_slow_on_cpu(model: Classifier, data: ImageDataModule, epochs: int) -
     seconds = seconds_per_image * len(data.splits.train) * epochs
     if seconds > WARN_ABOVE_S:
         log.warning(
-            f"On this CPU, {epochs} epochs will take roughly {_duration(seconds)} or more. "
+            f"On this CPU, {epochs} full epochs would take roughly {_duration(seconds)} or more. "
             "Use a GPU, or a smaller setting:\n"
             "  --model.backbone.depth 16 --model.backbone.width 1 --trainer.max_epochs 4"
         )

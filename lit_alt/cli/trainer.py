@@ -1,16 +1,18 @@
 """Builds Lightning's Trainer from the `trainer` section, with lit_alt's parts added."""
 
+import os
 from typing import Any
 
 from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar, StochasticWeightAveraging
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins import CheckpointIO
+from lightning.pytorch.plugins.environments import ClusterEnvironment, LightningEnvironment
 
 from lit_alt.callbacks.checkpoint_io import SafeCheckpointIO
 from lit_alt.callbacks.progress import RunProgress
 from lit_alt.cli.hardware import device_settings
-from lit_alt.errors import InputError
+from lit_alt.errors import InputError, check_range
 
 TRAINER_DEFAULTS = {
     "devices": 1,
@@ -32,13 +34,19 @@ def build_trainer(
 ) -> Trainer:
     """`logger` is used unless the settings give another, or turn logging off."""
     _check_supported(settings)
-    callbacks = [*_as_list(settings["callbacks"]), *callbacks]
+    # Ours first: the bounds must see the weights that validation saw, before a callback that
+    # averages weights swaps them back.
+    callbacks = [*callbacks, *_as_list(settings["callbacks"])]
     has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
     if settings["enable_progress_bar"] is not False and not has_bar:
         callbacks.append(RunProgress())
     plugins = _as_list(settings["plugins"])
     if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
         plugins.append(SafeCheckpointIO())
+    has_environment = any(isinstance(plugin, ClusterEnvironment) for plugin in plugins)
+    if os.environ.get("SLURM_NTASKS") == "1" and not has_environment:
+        # Lightning expects SLURM to start a task for each device, and would use only one.
+        plugins.append(LightningEnvironment())
     own: dict[str, Any] = {
         "callbacks": callbacks,
         "plugins": plugins,
@@ -47,13 +55,23 @@ def build_trainer(
         # if it is false.
         "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
     }
-    return Trainer(**(settings | device_settings(settings) | own))
+    try:
+        return Trainer(**(settings | device_settings(settings) | own))
+    except TypeError as error:  # How Lightning rejects some values, such as -1 CPU devices.
+        raise InputError(f"trainer: {error}") from error
 
 
 def _check_supported(settings: dict[str, Any]) -> None:
     for key, remedy in UNSUPPORTED.items():
         if settings[key]:
             raise InputError(f"trainer.{key} is not supported. {remedy}")
+    for key in "accumulate_grad_batches", "check_val_every_n_epoch":
+        check_range(f"trainer.{key}", settings[key] or 0, 1)
+    if any(isinstance(item, StochasticWeightAveraging) for item in _as_list(settings["callbacks"])):
+        raise InputError(
+            "StochasticWeightAveraging changes the weights after the last checkpoint, so the "
+            "result would not be the checkpoint's. Use Lightning's WeightAveraging."
+        )
     strategy = settings["strategy"]
     if isinstance(strategy, str) and any(
         word in strategy for word in ("spawn", "fork", "notebook")

@@ -57,10 +57,13 @@ class TrainingLoader:
 
     def __iter__(self) -> Iterator[tuple[Batch, Shard]]:
         labelled_rows = self._rows_by_batch(self.labelled, "labelled")
-        unlabelled_rows = self._rows_by_batch(self.unlabelled or self.labelled, "unlabelled")
-        for rows, extra_rows in zip(labelled_rows, unlabelled_rows, strict=True):
-            shard = Shard(self.rank, self.world_size, len(rows))
-            extra = self.unlabelled.batch(extra_rows[shard.rows])[0] if self.unlabelled else None
+        unlabelled_rows = (
+            self._rows_by_batch(self.unlabelled, "unlabelled") if self.unlabelled else ()
+        )
+        for index, rows in enumerate(labelled_rows):
+            shard, extra = Shard(self.rank, self.world_size, len(rows)), None
+            if self.unlabelled:
+                extra, _ = self.unlabelled.batch(unlabelled_rows[index][shard.rows])
             yield Batch(*self.labelled.batch(rows[shard.rows]), extra), shard
 
     def _rows_by_batch(self, split: Split, stream: str) -> tuple[Tensor, ...]:

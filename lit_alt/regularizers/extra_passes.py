@@ -36,13 +36,15 @@ def rewound_dropout(device: torch.device) -> AbstractContextManager[None]:
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """Turn off autocast, and TensorFloat-32, which keeps only 10 bits of each input."""
-    backends: tuple[Any, ...] = torch.backends.cudnn, torch.backends.cuda.matmul
-    allowed = [backend.allow_tf32 for backend in backends]
+    cudnn: Any = torch.backends.cudnn
+    backends = cudnn.conv, torch.backends.cuda.matmul
+    precisions = [backend.fp32_precision for backend in backends]
     for backend in backends:
-        backend.allow_tf32 = False
+        backend.fp32_precision = "ieee"
     try:
-        with torch.autocast(device.type, enabled=False):
+        # Compiling for these settings too would use up the graphs that torch.compile allows.
+        with torch.autocast(device.type, enabled=False), torch.compiler.set_stance("force_eager"):
             yield
     finally:
-        for backend, was_allowed in zip(backends, allowed, strict=True):
-            backend.allow_tf32 = was_allowed
+        for backend, precision in zip(backends, precisions, strict=True):
+            backend.fp32_precision = precision

@@ -21,7 +21,10 @@ def caveats(result: Mapping[str, Any]) -> list[str]:
     """What makes the result less than its experiment's name suggests."""
     notes = {
         "subset": f"Subset: the run used less than the official {result['dataset']} splits.",
-        "stopped_early": "Stopped early: the learning-rate schedule did not run to its end.",
+        "stopped_early": (
+            "Stopped early: the learning-rate schedule did not run to its end. "
+            "If the held-out split decided that, the bounds certify nothing."
+        ),
     }
     return [note for flag, note in notes.items() if result[flag]]
 

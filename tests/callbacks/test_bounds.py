@@ -3,8 +3,9 @@ import pytest
 import torch
 from scipy.stats import binomtest, ks_2samp
 
+from lit_alt.cli import main
 from lit_alt.cli.fit import Fit
-from tests.helpers import TINY, fit, rows_of, weights_of
+from tests.helpers import TINY, fit, printed_metrics, result_of, rows_of, untimed, weights_of
 
 
 def test_terms_match_an_independent_computation():
@@ -61,3 +62,14 @@ def test_a_sample_at_the_interval_and_every_image_at_the_end(tmp_path):
 def test_the_final_weights_are_measured_whatever_the_validation_interval(tmp_path):
     rows = rows_of(fit(tmp_path, "--trainer.max_epochs=3", "--trainer.check_val_every_n_epoch=2"))
     assert ["bound/ramp/product" in row for row in rows] == [False, True, True]
+
+
+def test_with_weight_averaging_the_record_is_the_checkpoints(tmp_path, capsys):
+    averaging = "{class_path: EMAWeightAveraging, init_args: {decay: 0.8}}"
+    flags = "--trainer.max_epochs=6", "--data.val_size=50", f"--trainer.callbacks={averaging}"
+    result = result_of(fit(tmp_path, *flags))
+    for command in "validate", "test":
+        capsys.readouterr()
+        assert main([command, f"--run_dir={tmp_path}"]) == 0
+        (again,) = untimed([printed_metrics(capsys.readouterr().out)])
+        assert again == pytest.approx({key: result[key] for key in again}, rel=1e-5)

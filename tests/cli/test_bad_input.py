@@ -33,6 +33,15 @@ from tests.helpers import EXPERIMENTS, ROOT, error_of, fit_arguments
         ("--data.train_size=2000", "only 1,437"),
         ("--trainer.devices=3", "64 images cannot be split evenly over 3 ranks"),
         ("--trainer.devices=0", "devices"),
+        ("--trainer.devices=-1", "devices"),
+        ("--trainer.accumulate_grad_batches=0", "accumulate_grad_batches must be at least 1"),
+        ("--trainer.check_val_every_n_epoch=0", "check_val_every_n_epoch must be at least 1"),
+        (
+            "--trainer.callbacks=StochasticWeightAveraging --trainer.callbacks.swa_lrs=1",
+            "Use Light",
+        ),
+        ("--model.optimizer.lr=abc", "model.optimizer.lr must be float"),
+        ("--ckpt_path=last.ckpt", "same --run_dir"),
         ("--trainer.max_epochs=0", "trainer.max_epochs"),
         ("--trainer.max_epochs=-1", "trainer.max_epochs"),
         ("--trainer.val_check_interval=0.5", "not supported"),
@@ -56,6 +65,7 @@ def test_refused_before_anything_is_written(tmp_path, capsys, flags, complaint):
         (["fit", "--data=Digits"], "--config experiments/quickstart.yaml"),
         (["fit", "--config", ROOT / "configs" / "paper_text.yaml"], "give first the experiment"),
         (["fit", "--config", EXPERIMENTS / "svhn_dual.yaml"], "data/train_32x32.mat"),
+        (fit_arguments("run", "--trainer.limit_val_batches=0.1"), "limit_val_batches"),
         (["tset"], "Did you mean test?"),
     ],
 )

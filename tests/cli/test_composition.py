@@ -6,9 +6,10 @@ import yaml
 from lit_alt.cli import main
 from lit_alt.cli.changes import flatten
 from lit_alt.cli.fit import Fit
-from tests.helpers import EXPERIMENTS, error_of
+from tests.helpers import EXPERIMENTS, ROOT, error_of
 
 QUICKSTART = EXPERIMENTS / "quickstart.yaml"
+PAPER_TEXT = ROOT / "configs" / "paper_text.yaml"
 
 
 def settings_of(*arguments):
@@ -134,3 +135,20 @@ def test_print_config_shows_the_merged_result(tmp_path, capsys):
 def test_a_bad_file_is_named(capsys, text, complaint):
     arguments = ["fit", "--config", QUICKSTART, "--config", write("bad.yaml", text)]
     assert complaint in error_of(capsys, arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "lost"),
+    [
+        (["-c", PAPER_TEXT, "-c", QUICKSTART], "paper_text.yaml"),
+        (["-c", QUICKSTART, "--data.train_size=50", "--data=SVHN"], "--data.train_size"),
+        (["-c", QUICKSTART, "--vars.masks=per_image", "--model.regularizer=VAT"], "--vars.masks"),
+        (["-c", QUICKSTART, "--vars.size=1"], "--vars.size"),
+        (["-c", QUICKSTART, "-c", PAPER_TEXT, "--vars.masks=per_image", "--data=Digits"], None),
+        (["-c", QUICKSTART, "--data=SVHN", "--data.init_args.train_size=50"], None),
+    ],
+)
+def test_a_setting_without_effect_gets_a_warning(capsys, arguments, lost):
+    settings_of(*arguments)
+    warnings = capsys.readouterr().err
+    assert f"{lost} has no effect" in warnings if lost else warnings == ""

@@ -11,6 +11,7 @@ from tests.helpers import (
     fit,
     fit_arguments,
     printed_metrics,
+    result_of,
     rows_of,
     run_process,
     untimed,
@@ -29,7 +30,8 @@ TWO = "--trainer.devices=2"
 )
 def test_two_ranks_train_the_same_weights_as_one(flags):
     flags = [*flags, "--model.backbone=tests.plugins.NoBatchNorm", "--trainer.precision=64-true"]
-    output = run_process(fit_arguments("two", *flags, TWO))
+    output = run_process(fit_arguments("two", *flags, TWO), SLURM_NTASKS="1")  # As under sbatch.
+    assert result_of("two")["hardware"]["world_size"] == 2
     fit("one", *flags)
     torch.testing.assert_close(weights_of("two"), weights_of("one"), rtol=0, atol=1e-10)
     for two, one in zip(untimed(rows_of("two")), untimed(rows_of("one")), strict=True):

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -52,12 +53,13 @@ def test_a_signal_fails_the_run_and_it_resumes(tmp_path, name, status):
     assert_same_run(fit("broken", *INTERRUPTIBLE), fit("whole", *INTERRUPTIBLE))
 
 
-def test_the_last_checkpoint_is_enough_to_finish(finished_run, tmp_path):
-    copy = shutil.copytree(finished_run, tmp_path / "copy")
+def test_the_last_checkpoint_is_enough_to_finish():
+    whole = fit("whole", "--data.val_size=51")
+    copy = shutil.copytree(whole, Path("copy"))
     for name in "result.json", "metrics.jsonl", "report.html":
         (copy / name).unlink()
-    fit(copy, "--trainer.max_epochs=3", "--data.val_size=51")
-    assert (result_of(copy), rows_of(copy)) == (result_of(finished_run), rows_of(finished_run))
+    fit(copy, "--data.val_size=51")
+    assert (result_of(copy), rows_of(copy)) == (result_of(whole), rows_of(whole))
 
 
 def test_data_may_move_but_not_change(tmp_path, monkeypatch, capsys):
@@ -79,3 +81,17 @@ def test_a_damaged_checkpoint_is_named_and_kept(tmp_path, monkeypatch, capsys):
     (tmp_path / "checkpoints" / "last.ckpt").write_bytes(b"PK")
     assert "last.ckpt" in error_of(capsys, fit_arguments(tmp_path, *INTERRUPTIBLE))
     assert len(rows_of(tmp_path)) == 1
+
+
+def test_editing_the_stored_config_does_not_get_past_the_check(tmp_path, monkeypatch, capsys):
+    interrupt(monkeypatch, tmp_path, *INTERRUPTIBLE)
+    config = tmp_path / "config.yaml"
+    config.write_text(config.read_text().replace("lr: 0.1", "lr: 0.5"))
+    message = error_of(capsys, ["fit", "--config", config, "--run_dir", tmp_path])
+    assert "model.optimizer.lr: 0.1 in the run, 0.5 now" in message
+
+
+def test_evaluating_an_unfinished_run_says_so(tmp_path, monkeypatch, capsys):
+    interrupt(monkeypatch, tmp_path, *INTERRUPTIBLE)
+    assert main(["test", f"--run_dir={tmp_path}"]) == 0
+    assert "after epoch 0\nwarning: This run has not finished" in capsys.readouterr().err

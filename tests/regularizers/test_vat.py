@@ -130,9 +130,9 @@ def test_a_constant_network_gets_no_perturbation():
 
 def test_the_probe_runs_without_tensor_float_32():
     network, seen = nn.Sequential(nn.Flatten(), nn.Linear(12, 4)), []
-    network.register_forward_hook(lambda *_: seen.append(torch.backends.cudnn.allow_tf32))
+    network.register_forward_hook(lambda *_: seen.append(torch.backends.cudnn.conv.fp32_precision))
     adversarial_direction(network, torch.randn(5, 3, 2, 2), torch.randn(5, 3, 2, 2), 1e-2)
-    assert seen == [False, False]
+    assert seen == ["ieee", "ieee"]
     assert torch.backends.cudnn.allow_tf32
 
 

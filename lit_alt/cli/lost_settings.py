@@ -1,0 +1,37 @@
+"""Warns of a file or a flag that merging leaves without effect."""
+
+import logging
+from pathlib import Path
+
+from lit_alt.cli.changes import flatten
+from lit_alt.cli.compose import Section, compose
+from lit_alt.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def warn_of_overridden_files(files: list[tuple[Path, list[Section]]]) -> None:
+    merged = _composed([layer for _, layers in files for layer in layers])
+    for index, (path, own) in enumerate(files[:-1]):
+        others = [layer for _, layers in files[:index] + files[index + 1 :] for layer in layers]
+        if _composed(others) == merged != _composed(others + own):
+            log.warning(f"{path} has no effect: a later --config overrides it all. Put it last.")
+
+
+def warn_of_lost_flags(layers: list[Section], flags: list[Section]) -> None:
+    """`layers` are all of them, the flags included."""
+    merged = compose(layers)
+    kept = [f"{key}." for key, _ in flatten(merged)]
+    for key, _ in (item for flag in flags for item in flatten(flag)):
+        if key.startswith("vars."):
+            if _composed([*layers, {key: "something else"}]) == merged:
+                log.warning(f"--{key} has no effect: nothing in this experiment uses it.")
+        elif not any(name.startswith(f"{key}.") for name in kept):
+            log.warning(f"--{key} has no effect: a later flag changes the class. Put that first.")
+
+
+def _composed(layers: list[Section]) -> Section | None:
+    try:
+        return compose(layers)
+    except InputError:
+        return None
