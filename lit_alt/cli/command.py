@@ -22,7 +22,7 @@ from lit_alt.cli.flags import parse_flags
 from lit_alt.cli.help_text import command_help
 from lit_alt.cli.lost_settings import warn_of_lost_flags, warn_of_overridden_files
 from lit_alt.cli.parse_errors import shorten
-from lit_alt.cli.trainer import TRAINER_DEFAULTS, build_trainer
+from lit_alt.cli.trainer import TRAINER_DEFAULTS, build_trainer, trainer_with_exact_limits
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.errors import InputError, check_range
 from lit_alt.module import Classifier
@@ -44,6 +44,7 @@ class Command(LightningCLI, ABC):
             Classifier,
             ImageDataModule,
             subclass_mode_data=True,
+            trainer_class=trainer_with_exact_limits,
             trainer_defaults=TRAINER_DEFAULTS,
             parser_kwargs={"exit_on_error": False, "allow_abbrev": False, "dump_header": None},
             save_config_callback=None,

@@ -29,6 +29,27 @@ UNSUPPORTED = {
 }
 
 
+def trainer_with_exact_limits(
+    limit_train_batches: int | float | None = None,
+    limit_val_batches: int | float | None = None,
+    limit_test_batches: int | float | None = None,
+    limit_predict_batches: int | float | None = None,
+    **others: Any,
+) -> Trainer:
+    """The Trainer, with a signature in which the parser tries `int` before `float`.
+
+    A limit of 1 is one batch, and 1.0 is all. The order in Lightning's own `Optional[Union[...]]`
+    comes from typing's cache, and so depends on which packages were imported before it.
+    """
+    return Trainer(
+        limit_train_batches=limit_train_batches,
+        limit_val_batches=limit_val_batches,
+        limit_test_batches=limit_test_batches,
+        limit_predict_batches=limit_predict_batches,
+        **others,
+    )
+
+
 def build_trainer(
     settings: dict[str, Any], callbacks: list[Callback], logger: Logger | None
 ) -> Trainer:
@@ -56,7 +77,7 @@ def build_trainer(
         "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
     }
     try:
-        return Trainer(**(settings | device_settings(settings) | own))
+        return trainer_with_exact_limits(**(settings | device_settings(settings) | own))
     except TypeError as error:  # How Lightning rejects some values, such as -1 CPU devices.
         raise InputError(f"trainer: {error}") from error
 
