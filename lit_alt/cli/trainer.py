@@ -30,16 +30,16 @@ UNSUPPORTED = {
 
 
 def trainer_with_exact_limits(
-    limit_train_batches: int | float | None = None,
-    limit_val_batches: int | float | None = None,
-    limit_test_batches: int | float | None = None,
-    limit_predict_batches: int | float | None = None,
+    limit_train_batches: Any = None,
+    limit_val_batches: Any = None,
+    limit_test_batches: Any = None,
+    limit_predict_batches: Any = None,
     **others: Any,
 ) -> Trainer:
-    """The Trainer, with a signature in which the parser tries `int` before `float`.
+    """The Trainer, with a signature under which the parser reads the limits as they are written.
 
-    A limit of 1 is one batch, and 1.0 is all. The order in Lightning's own `Optional[Union[...]]`
-    comes from typing's cache, and so depends on which packages were imported before it.
+    A limit of 1 is one batch, and 1.0 is all. Given `int | float`, the parser may try `float`
+    first: the order comes from typing's cache, and so from which packages happen to be installed.
     """
     return Trainer(
         limit_train_batches=limit_train_batches,
@@ -93,6 +93,9 @@ def _check_supported(settings: dict[str, Any]) -> None:
             "StochasticWeightAveraging changes the weights after the last checkpoint, so the "
             "result would not be the checkpoint's. Use Lightning's WeightAveraging."
         )
+    for key, value in settings.items():
+        if key.startswith("limit_") and type(value) not in (int, float, type(None)):
+            raise InputError(f"trainer.{key} must be a count or a fraction, not {value}.")
     strategy = settings["strategy"]
     if isinstance(strategy, str) and any(
         word in strategy for word in ("spawn", "fork", "notebook")

@@ -32,6 +32,7 @@ from tests.helpers import EXPERIMENTS, ROOT, error_of, fit_arguments
         ("--data.train_size=half", "data.train_size must be int"),
         ("--data.train_size=2000", "only 1,437"),
         ("--trainer.devices=3", "64 images cannot be split evenly over 3 ranks"),
+        ("--trainer.limit_val_batches=few", "must be a count or a fraction"),
         ("--trainer.devices=0", "devices"),
         ("--trainer.devices=-1", "devices"),
         ("--trainer.accumulate_grad_batches=0", "accumulate_grad_batches must be at least 1"),

@@ -1,9 +1,8 @@
-import inspect
+import typing
 from pathlib import Path
 
 import pytest
 import yaml
-from lightning.pytorch import Trainer
 
 from lit_alt.cli import main
 from lit_alt.cli.changes import flatten
@@ -156,9 +155,10 @@ def test_a_setting_without_effect_gets_a_warning(capsys, arguments, lost):
     assert f"{lost} has no effect" in warnings if lost else warnings == ""
 
 
-def test_a_limit_of_1_is_one_batch_in_either_order_of_lightnings_union(monkeypatch):
-    annotations = inspect.unwrap(Trainer.__init__).__annotations__
-    monkeypatch.setitem(annotations, "limit_val_batches", float | int | None)
+def test_a_limit_of_1_is_one_batch_whatever_typing_has_cached():
+    for clear in typing._cleanups:
+        clear()
+    assert typing.get_args(typing.Optional[float | int | None])[0] is float  # noqa: UP045
     limits = "--trainer.limit_val_batches=1", "--trainer.limit_test_batches=1.0"
     trainer = Fit([f"--config={QUICKSTART}", *limits]).trainer
     assert (repr(trainer.limit_val_batches), repr(trainer.limit_test_batches)) == ("1", "1.0")
