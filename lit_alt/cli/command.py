@@ -98,7 +98,7 @@ class Command(LightningCLI, ABC):
         self.config = self.parse(self.composed, self.flags.for_parser)
         check_range("seed_everything", self.config.seed_everything, 0, 2**32 - 1)
         warn_of_overridden_files(files)
-        warn_of_lost_flags(layers, self.flags.overrides)
+        warn_of_lost_flags(layers, self.flags.overrides, self.composed)
 
     def parse(self, settings: Section, for_parser: Sequence[str] = ()) -> Namespace:
         if "class_path" not in settings.get("data", {}):

@@ -18,9 +18,8 @@ def warn_of_overridden_files(files: list[tuple[Path, list[Section]]]) -> None:
             log.warning(f"{path} has no effect: a later --config overrides it all. Put it last.")
 
 
-def warn_of_lost_flags(layers: list[Section], flags: list[Section]) -> None:
-    """`layers` are all of them, the flags included."""
-    merged = compose(layers)
+def warn_of_lost_flags(layers: list[Section], flags: list[Section], merged: Section) -> None:
+    """`layers` are all of them, the flags included, and `merged` is their composition."""
     kept = [f"{key}." for key, _ in flatten(merged)]
     for key, _ in (item for flag in flags for item in flatten(flag)):
         if key.startswith("vars."):

@@ -77,7 +77,7 @@ def build_trainer(
         "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
     }
     try:
-        return trainer_with_exact_limits(**(settings | device_settings(settings) | own))
+        return Trainer(**(settings | device_settings(settings) | own))
     except TypeError as error:  # How Lightning rejects some values, such as -1 CPU devices.
         raise InputError(f"trainer: {error}") from error
 

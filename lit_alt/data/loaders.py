@@ -28,10 +28,10 @@ class EpochOrder:
     def shuffle(self, size: int, length: int, stream: str) -> Tensor:
         """`length` rows of `size`, from as many shuffled passes as that takes."""
         generator = seeded_generator(self.seed, "order", stream, self.epoch)
-        passes = math.ceil(length / size)
-        return torch.cat([torch.randperm(size, generator=generator) for _ in range(passes)])[
-            :length
+        passes = [
+            torch.randperm(size, generator=generator) for _ in range(math.ceil(length / size))
         ]
+        return torch.cat(passes)[:length]
 
 
 @dataclass
