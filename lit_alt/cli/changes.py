@@ -29,6 +29,7 @@ FIXED_ON_EVALUATION = (
     "data.train_size",
     "data.val_size",
     "data.labelled_size",
+    "data.label_noise",
 )
 MOST_CHANGES_SHOWN = 6
 

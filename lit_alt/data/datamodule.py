@@ -12,7 +12,7 @@ from lightning.pytorch import LightningDataModule
 
 from lit_alt.data.augmentation import Preprocessing
 from lit_alt.data.loaders import EpochOrder, EvaluationLoader, TrainingLoader
-from lit_alt.data.splits import Split, balanced_rows, other_rows, stratified_rows
+from lit_alt.data.splits import Split, balanced_rows, other_rows, stratified_rows, with_label_noise
 from lit_alt.errors import InputError, check_range
 from lit_alt.seeding import seeded_generator
 
@@ -43,6 +43,8 @@ class ImageDataModule(LightningDataModule, ABC):
         val_size: Training images to set aside for validation, before `train_size` applies.
             With 0, the test split is the held-out split.
         labelled_size: How many training images keep their label, class-balanced. None is all.
+        label_noise: The probability that a training label is replaced by a uniformly random
+            class, as in Zhang et al. (2017). Held-out and test labels stay true.
     """
 
     name: str
@@ -58,10 +60,12 @@ class ImageDataModule(LightningDataModule, ABC):
         test_size: int | None = None,
         val_size: int = 0,
         labelled_size: int | None = None,
+        label_noise: float = 0.0,
     ) -> None:
         super().__init__()
         check_range("data.batch_size", batch_size, 1)
         check_range("data.val_size", val_size, 0)
+        check_range("data.label_noise", label_noise, 0, 1)
         sizes = {"train": train_size, "test": test_size, "labelled": labelled_size}
         for split, size in sizes.items():
             if size is not None:
@@ -72,6 +76,7 @@ class ImageDataModule(LightningDataModule, ABC):
         self.test_size = test_size
         self.val_size = val_size
         self.labelled_size = labelled_size
+        self.label_noise = label_noise
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
 
     @abstractmethod
@@ -96,7 +101,11 @@ class ImageDataModule(LightningDataModule, ABC):
         if self.val_size:
             rest = whole_train.select(other_rows(val_rows, len(whole_train)))
         train, _ = self._subset(rest, self.train_size, "train")
-        labelled, _ = self._subset(train, self.labelled_size, "labelled")
+        labelled, labelled_rows = self._subset(train, self.labelled_size, "labelled")
+        if self.label_noise:  # After the subsets, so that they hold the same images without it.
+            all_labelled, generator = labelled is train, seeded_generator(self.seed, "label noise")
+            train = with_label_noise(train, self.label_noise, self.num_classes, generator)
+            labelled = train if all_labelled else train.select(labelled_rows)
         test, test_rows = self._subset(whole_test, self.test_size, "test")
         return Splits(train, labelled, whole_train.select(val_rows), test, test_rows)
 

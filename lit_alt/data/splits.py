@@ -53,6 +53,15 @@ def other_rows(rows: Tensor, count: int) -> Tensor:
     return keep.nonzero()[:, 0]
 
 
+def with_label_noise(
+    split: Split, chance: float, classes: int, generator: torch.Generator
+) -> Split:
+    """Each label is drawn again with that chance, from all classes: it may come out the same."""
+    redrawn = torch.rand(len(split), generator=generator) < chance
+    random_labels = torch.randint(classes, (len(split),), generator=generator)
+    return Split(split.images, torch.where(redrawn, random_labels, split.labels))
+
+
 def _rows_in_turn(
     labels: Tensor, size: int, generator: torch.Generator, proportional: bool
 ) -> Tensor:
