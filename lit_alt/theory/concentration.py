@@ -1,10 +1,12 @@
 """How far a sample of size n can stray from its measure, with probability 1 − δ."""
 
 import math
+from typing import Any
 
 from scipy.special import betaincinv
 
 from lit_alt.errors import InputError, check_range
+from lit_alt.theory.inputs import as_numbers, check_not_negative
 
 
 def check_delta(delta: float) -> None:
@@ -34,6 +36,33 @@ def discrepancy_bound(n: int, d: int, delta: float) -> float:
     for _ in range(100):
         best = 4 * n * deviation(best)
     return min(d / k + deviation(k) for k in (math.floor(best), math.ceil(best)))
+
+
+def attainable_discrepancy(m: int, d: int) -> float:
+    """Proposition 3: some set of m points has at most this D*. It says nothing of a sample."""
+    check_range("m", m, 1)
+    check_range("d", d, 1)
+    try:
+        return 63 * math.sqrt(d) * (2 + math.log2(m)) ** ((3 * d + 1) / 2) / m
+    except OverflowError:
+        return math.inf
+
+
+def mcdiarmid_tail(t: float, differences: Any) -> float:
+    """A bound on P(g − E g ≥ t), if changing input i changes g by at most `differences[i]`."""
+    check_not_negative(t=t, differences=differences)
+    return _tail(t, float(as_numbers("differences", differences).square().sum()))
+
+
+def hoeffding_tail(t: float, n: int, width: float = 1.0) -> float:
+    """A bound on P(mean − E mean ≥ t), for n independent values in an interval of that width."""
+    check_not_negative(t=t, width=width)
+    check_range("n", n, 1)
+    return _tail(t, width**2 / n)
+
+
+def _tail(t: float, squared_differences: float) -> float:
+    return math.exp(-2 * t**2 / squared_differences) if squared_differences else float(t == 0)
 
 
 def hoeffding_upper(mean: float, n: int, delta: float) -> float:

@@ -1,11 +1,13 @@
-"""Theorem 1 of Kawaguchi et al. for losses in [0, 1], between a training and a held-out sample."""
+"""Theorem 1 of Kawaguchi et al. for bounded losses, between a training and a held-out sample."""
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from lit_alt.theory.concentration import clopper_pearson_upper, discrepancy_bound, hoeffding_upper
 from lit_alt.theory.discrepancy import kolmogorov_smirnov
+from lit_alt.theory.estimates import Estimate, estimate_mean
 from lit_alt.theory.margins import ramp_loss, zero_one_loss
 
 
@@ -33,6 +35,46 @@ def ramp_decomposition(train: Tensor, heldout: Tensor, gamma: float, delta: floa
     train, heldout = ramp_loss(train, gamma), ramp_loss(heldout, gamma)
     direct = hoeffding_upper(float(heldout.mean()), len(heldout), delta)
     return _decompose(train, heldout, delta, direct)
+
+
+def clipped_decomposition(
+    train: Tensor, heldout: Tensor, clip: float, delta: float
+) -> Decomposition:
+    """From losses of at least 0, with T the loss clipped at `clip`."""
+    train, heldout = (losses.double().clamp(0, clip) / clip for losses in (train, heldout))
+    direct = hoeffding_upper(float(heldout.mean()), len(heldout), delta)
+    unit = _decompose(train, heldout, delta, direct)
+    return Decomposition(*(clip * term for term in unit))._replace(discrepancy=unit.discrepancy)
+
+
+def by_class_bounds(
+    train: Tensor, train_labels: Tensor, heldout: Tensor, labels: Tensor, classes: int, delta: float
+) -> tuple[float, float]:
+    """`product` and `certified` for losses in [0, 1], with Theorem 1 applied to each class.
+
+    Half of δ goes to the K classes' discrepancies, and half to Hoeffding's inequality for the
+    classes' shares of the held-out sample.
+    """
+    product = reweighted = risk = 0.0
+    for label in labels.unique():
+        own, own_train = heldout[labels == label], train[train_labels == label]
+        share = len(own) / len(heldout)
+        mean = float(own_train.mean()) if len(own_train) else 0.0
+        discrepancy = kolmogorov_smirnov(own_train, own) if len(own_train) else 1.0
+        sampling_error = discrepancy_bound(len(own), 1, delta / (2 * classes))
+        product += share * discrepancy
+        reweighted += share * mean
+        risk += share * (mean + discrepancy + sampling_error)
+    proportion_term = abs(reweighted - float(train.mean()))
+    return product + proportion_term, hoeffding_upper(risk, len(heldout), delta / 2)
+
+
+def shuffled_discrepancy(train: Tensor, heldout: Tensor, shuffles: int = 50) -> Estimate:
+    """The mean D* when the values are dealt at random to two samples of these sizes."""
+    pooled, generator = torch.cat([train, heldout]), torch.Generator().manual_seed(0)
+    deals = (pooled[torch.randperm(len(pooled), generator=generator)] for _ in range(shuffles))
+    distances = [kolmogorov_smirnov(deal[: len(train)], deal[len(train) :]) for deal in deals]
+    return estimate_mean(torch.tensor(distances, dtype=torch.float64))
 
 
 def _decompose(train: Tensor, heldout: Tensor, delta: float, direct: float) -> Decomposition:

@@ -15,6 +15,10 @@ def zero_one_loss(margin: Tensor) -> Tensor:
     return (~(margin > 0)).double()
 
 
+def cross_entropies(logits: Tensor, labels: Tensor) -> Tensor:
+    return -logits.log_softmax(dim=1).gather(1, labels[:, None])[:, 0]
+
+
 def ramp_loss(margin: Tensor, gamma: float) -> Tensor:
     """1 up to margin 0, 0 from margin γ, and linear between."""
     return 1 - margin.double().clamp(0, gamma) / gamma

@@ -1,0 +1,1 @@
+"""Searches for the box [0, t] in which one measure most exceeds another."""
