@@ -1,48 +1,136 @@
-"""The terms of Theorem 1 on the network as it trains."""
+"""The terms of both theories on the network as it trains."""
 
+import logging
+import math
 import time
-from itertools import islice
-from typing import Any, cast
+from contextlib import ExitStack
+from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from lit_alt.errors import InputError, check_positive, check_range
+from lit_alt.callbacks.subjects import AnyClassifier, OwnClassifier, Subject, network_of
+from lit_alt.errors import check_positive, check_range
+from lit_alt.measures import wide_resnet_norms as norms
+from lit_alt.measures.measurement import Measurement
+from lit_alt.measures.passes import run_pass
+from lit_alt.measures.scores import Scores
+from lit_alt.measures.surfaces import Grids
+from lit_alt.measures.terms import Settings, Terms
 from lit_alt.module import Classifier
-from lit_alt.tallies import Outputs
-from lit_alt.theory.concentration import check_delta
-from lit_alt.theory.decompositions import ramp_decomposition, zero_one_decomposition
-from lit_alt.theory.margins import margins
 
-# Before the last epoch S is a sample, which keeps its forward pass cheap beside training.
-TRAIN_SAMPLE_SHARE = 0.2
-SMALLEST_TRAIN_SAMPLE = 1000
+log = logging.getLogger(__name__)
+
+# Together with the default share, these come to 0.28 forward passes for each training image.
+GRIDS = Grids(cutout=8, shift=5)
+SAMPLE_PER_VARIATION_IMAGE = 50
+SMALLEST_SAMPLE = 100
 
 
 class GeneralizationBounds(Callback):
-    """Records `bound/*` after validation, whose forward pass it reuses.
+    """Logs the terms of the bounds after validation, for any Lightning image classifier.
+
+    `terms` holds the newest values at full precision. `lit_alt.keys` says what each one means.
 
     Args:
         every_n_epochs: The interval in epochs. The last epoch is always included. 0 is never.
         gamma: The margin from which the ramp loss is 0.
         delta: Each certified value holds with probability at least 1 − delta.
+        clip: Where cross-entropy is clipped. None is 2 ln K, twice the loss of a uniform guess.
+        sample_share: The share of the training set in S before the last epoch, which uses it all.
+        variation_images: The held-out images on which V[f_y] is measured. None is one for every
+            50 images of S, and 0 skips it.
+        cutout_size: The side of the square that V[f_y] moves. None is half of the image's.
+        train_data: For your own module, a Dataset or DataLoader of its training images without
+            augmentation. None reads them from its training loader.
     """
 
-    def __init__(self, every_n_epochs: int = 1, gamma: float = 1.0, delta: float = 0.05) -> None:
+    def __init__(
+        self,
+        every_n_epochs: int = 1,
+        gamma: float = 1.0,
+        delta: float = 0.05,
+        clip: float | None = None,
+        sample_share: float = 0.1,
+        variation_images: int | None = None,
+        cutout_size: int | None = None,
+        *,
+        train_data: Any = None,
+    ) -> None:
         check_range("bounds.every_n_epochs", every_n_epochs, 0)
-        check_positive("bounds.gamma", gamma)
-        check_delta(delta)
-        self.every_n_epochs = every_n_epochs
-        self.gamma = gamma
-        self.delta = delta
-        self._heldout = Outputs()
+        check_positive("bounds.sample_share", sample_share)
+        check_range("bounds.sample_share", sample_share, 0, 1)
+        self.every_n_epochs, self.gamma, self.delta = every_n_epochs, gamma, delta
+        self.clip, self.variation_images, self.cutout_size = clip, variation_images, cutout_size
+        self.sample_share, self.train_data = sample_share, train_data
+        self.terms: Terms = {}
+        _ = self.settings
+        self._subject: Subject | None = None
+        self._measuring = False
+        self._hooks = ExitStack()
+        self._noted: set[str] = set()
+        self._watched: LightningModule | None = None
+        self._initial: norms.Weights | None = None
+        self._fingerprint: Tensor | None = None
+        self._power_iteration = norms.PowerIteration()
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.gamma, self.delta, self.clip, self.cutout_size, self.variation_images)
+
+    @property
+    def initial_weights(self) -> norms.Weights | None:
+        """A WideResNet's, unless a checkpoint shows that its run began with others."""
+        known = self._initial and norms.has_fingerprint(self._initial, self._fingerprint)
+        return self._initial if known else None
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        if not isinstance(pl_module, Classifier):
-            raise InputError(
-                f"GeneralizationBounds cannot measure a {type(pl_module).__name__}. "
-                "Wrap its network in lit_alt.module.Classifier."
+        self._subject, self._leads = None, trainer.is_global_zero
+        if self.every_n_epochs and stage in ("fit", "validate"):
+            self._network = network_of(pl_module)
+        if pl_module is not self._watched:
+            # Lightning has not yet loaded any checkpoint, so these are the initial weights.
+            self._watched, network = pl_module, norms.wide_resnet_in(pl_module)
+            self._initial = norms.linear_parts(network) if network else None
+
+    def state_dict(self) -> dict[str, Any]:
+        if self._initial is None:
+            return {}
+        stored = self._fingerprint
+        return {
+            "initial_weights": norms.fingerprint(self._initial) if stored is None else stored,
+            "power_iteration": self._power_iteration.vectors,
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._fingerprint = state_dict["initial_weights"].cpu()
+        self._power_iteration.vectors = dict(state_dict["power_iteration"])
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self.every_n_epochs and not trainer.enable_validation:
+            self._note("The bound terms are skipped: they need validation batches.")
+
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._measuring, self._heldout, self._seconds = self._is_due(trainer), list[Scores](), 0.0
+        if self._measuring and self._subject is None:
+            start = time.perf_counter()
+            self._subject = (
+                OwnClassifier(trainer, pl_module)
+                if isinstance(pl_module, Classifier)
+                else AnyClassifier(trainer, pl_module, self._network, self.train_data, self._note)
             )
+            self._seconds += time.perf_counter() - start
+
+    def on_validation_batch_start(
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        if self._measuring and self._subject and not dataloader_idx:
+            self._subject.watch_validation(self._hooks)
 
     def on_validation_batch_end(
         self,
@@ -53,46 +141,74 @@ class GeneralizationBounds(Callback):
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        if self._is_due(trainer):
-            self._heldout.add(outputs, batch[1])
+        if self._measuring and self._subject and not dataloader_idx:
+            start = time.perf_counter()
+            with self._hooks:
+                self._heldout.append(self._subject.scores(outputs, batch))
+            self._seconds += time.perf_counter() - start
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if not self._is_due(trainer):
+        if not (self._measuring and self._subject):
             return
         start = time.perf_counter()
-        module = cast(Classifier, pl_module)
-        heldout = margins(*self._heldout.gather())
-        train = self._train_margins(trainer, module)
-        decompositions = {
-            "zero_one": zero_one_decomposition(train, heldout, self.delta),
-            "ramp": ramp_decomposition(train, heldout, self.gamma, self.delta),
-        }
-        terms = {
-            f"bound/{loss}/{term}": value
-            for loss, decomposition in decompositions.items()
-            for term, value in decomposition._asdict().items()
-        }
-        seconds = time.perf_counter() - start
-        module.record({"bound/train_count": len(train), **terms, "time/bounds_s": seconds})
+        with self._subject.network.measuring():
+            self.terms = self._measure(trainer, self._subject)
+        if self.terms:
+            self.terms["time/bounds_s"] = self._seconds + time.perf_counter() - start
+            self.terms = self._subject.network.gather(self.terms)[0]
+            self._subject.record(self.terms)
+
+    def on_exception(self, *_: Any, **__: Any) -> None:
+        self._hooks.close()
 
     def _is_due(self, trainer: Trainer) -> bool:
         if not self.every_n_epochs or trainer.sanity_checking:
             return False
         return _has_final_weights(trainer) or (trainer.current_epoch + 1) % self.every_n_epochs == 0
 
-    def _train_margins(self, trainer: Trainer, module: Classifier) -> Tensor:
-        size = len(module.data.splits.labelled)
+    def _measure(self, trainer: Trainer, subject: Subject) -> Terms:
+        heldout, images = subject.each_once(Scores.join(self._heldout)), subject.train_images
+        size = len(images)
         if not _has_final_weights(trainer):
-            size = max(round(size * TRAIN_SAMPLE_SHARE), SMALLEST_TRAIN_SAMPLE)
-        # Someone who cuts validation short for a trial doesn't want a full pass here either.
-        limit = trainer.limit_val_batches
-        batches = limit if isinstance(limit, int) else None
-        outputs = Outputs()
-        for images, labels in islice(module.data.train_sample_dataloader(size), batches):
-            outputs.add(module.evaluate(images), labels)
-        return margins(*outputs.gather())
+            size = min(size, max(round(size * self.sample_share), SMALLEST_SAMPLE))
+        if isinstance(trainer.limit_val_batches, int):
+            # Someone who cuts validation short for a trial doesn't want a full pass here either.
+            size = min(size, len(heldout.labels))
+        train = run_pass(subject.network, images, images.proportional_rows(size))
+        if not (train.scores.are_finite and heldout.are_finite):
+            self._note("The bound terms are skipped while the logits are not finite.")
+            return {}
+
+        settings = self.settings
+        found = Measurement(
+            subject.network,
+            train,
+            len(images),
+            heldout,
+            subject.heldout_images,
+            settings,
+            self._note,
+        )
+        found.add_decompositions()
+        found.add_head()
+        count = max(math.ceil(size / SAMPLE_PER_VARIATION_IMAGE), 2)
+        found.add_variation(found.variation_rows(count), GRIDS)
+        if self._initial is None or self.initial_weights:
+            found.add_spectral(self._initial, self._power_iteration)
+        else:
+            self._note(
+                "rademacher/log10_* are skipped: the network was not built with the initial "
+                "weights of the resumed run. Build it under the same seed."
+            )
+        return found.values
+
+    def _note(self, line: str) -> None:
+        if self._leads and line not in self._noted:
+            log.warning(line)
+        self._noted.add(line)
 
 
 def _has_final_weights(trainer: Trainer) -> bool:
-    training_goes_on = trainer.current_epoch + 1 != trainer.max_epochs and not trainer.should_stop
-    return not (trainer.state.fn == "fit" and training_goes_on)
+    last_step = 0 <= trainer.max_steps <= trainer.global_step
+    ends = trainer.current_epoch + 1 == trainer.max_epochs or last_step or trainer.should_stop
+    return ends or trainer.state.fn != "fit"

@@ -14,6 +14,7 @@ COMMANDS = {
     "validate": ("lit_alt.cli.evaluate", "Validate"),
     "test": ("lit_alt.cli.evaluate", "Test"),
     "predict": ("lit_alt.cli.evaluate", "Predict"),
+    "analyze": ("lit_alt.cli.analyze", "Analyze"),
 }
 
 

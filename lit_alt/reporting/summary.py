@@ -5,7 +5,7 @@ from typing import Any
 
 from lit_alt.run_folder import RunFolder
 
-BOUND_LOSSES = {"zero_one": "0-1 loss", "ramp": "ramp loss"}
+BOUND_LOSSES = {"zero_one": "0-1 loss", "ramp": "ramp loss", "clipped_ce": "clipped CE"}
 BOUND_TERMS = ("train", "heldout", "product", "certified", "direct")
 
 
@@ -26,13 +26,16 @@ def caveats(result: Mapping[str, Any]) -> list[str]:
             "If the held-out split decided that, the bounds certify nothing."
         ),
     }
-    return [note for flag, note in notes.items() if result[flag]]
+    noise = result["config"]["data"].get("init_args", {}).get("label_noise")
+    noisy = [f"Label noise: each training label was redrawn with probability {noise}."]
+    return [note for flag, note in notes.items() if result[flag]] + noisy * bool(noise)
 
 
 def bound_table(result: Mapping[str, Any]) -> list[list[str]]:
-    """A header and a row for each loss, in per cent. Empty for a run without bound terms."""
+    """A header and a row for each loss, per cent but for cross-entropy. Empty without bounds."""
+    forms = {loss: ".4f" if loss == "clipped_ce" else ".2%" for loss in BOUND_LOSSES}
     rows = [
-        [name, *(f"{result[f'bound/{loss}/{term}']:.2%}" for term in BOUND_TERMS)]
+        [name, *(f"{result[f'bound/{loss}/{term}']:{forms[loss]}}" for term in BOUND_TERMS)]
         for loss, name in BOUND_LOSSES.items()
         if f"bound/{loss}/train" in result
     ]

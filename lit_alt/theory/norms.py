@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import conv2d, pad
+from torch.nn.grad import conv2d_input
 
 from lit_alt.errors import InputError, check_range
 from lit_alt.theory.inputs import as_numbers, check_same_shape
@@ -75,7 +76,7 @@ def conv_power_iteration(
     image = conv2d(vector, weight, None, stride, padding)
     norm = float(image.norm() / vector.norm())
     for _ in range(MOST_POWER_STEPS if norm else 0):
-        trial = torch.nn.grad.conv2d_input(vector.shape, weight, image, stride, padding)
+        trial = conv2d_input(vector.shape, weight, image, stride, padding)
         trial = trial / trial.norm()
         image = conv2d(trial, weight, None, stride, padding)
         if not (gained := float(image.norm())) > norm * (1 + POWER_TOLERANCE):

@@ -1,0 +1,82 @@
+"""Sets of images, ready for the network, that can be read in any order."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.data.splits import Split, balanced_rows, stratified_rows
+from lit_alt.seeding import seeded_generator
+
+# A CPU is fastest while a batch fits in its cache, and a GPU on large ones.
+BATCH_SIZES = {"cpu": 64, "accelerator": 500}
+
+Batches = Iterator[tuple[Tensor, Tensor]]
+
+
+class Images(ABC):
+    """Subsets ignore the run's seed, so that all runs on the same data are measured alike."""
+
+    batch_size: int
+
+    @property
+    @abstractmethod
+    def classes(self) -> Tensor:
+        """A number for each image, on the CPU, that is equal within a class."""
+
+    @abstractmethod
+    def batches(self, rows: Tensor) -> Batches:
+        """Those images and their labels, on the network's device."""
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    @property
+    def black(self) -> Tensor | int:
+        """What a shifted image is padded with."""
+        return 0
+
+    def proportional_rows(self, size: int) -> Tensor:
+        return stratified_rows(self.classes, size, seeded_generator(0, "bound sample"))
+
+    def balanced_rows(self, size: int) -> Tensor:
+        return balanced_rows(self.classes, size, seeded_generator(0, "variation sample"))
+
+
+@dataclass
+class SplitImages(Images):
+    """A split of one of lit_alt's DataModules, normalised and not augmented."""
+
+    split: Split
+    data: ImageDataModule
+    device: torch.device
+    dtype: torch.dtype
+
+    def __post_init__(self) -> None:
+        self.batch_size = BATCH_SIZES["cpu" if self.device.type == "cpu" else "accelerator"]
+
+    @property
+    def classes(self) -> Tensor:
+        return self.split.labels
+
+    @cached_property
+    def black(self) -> Tensor:
+        image, _ = self.split.batch(torch.zeros(1, dtype=torch.long))
+        return self._normalize(torch.zeros_like(image[:, :, :1, :1]))
+
+    def batches(self, rows: Tensor) -> Batches:
+        for some in in_batches(rows, self.batch_size):
+            images, labels = self.split.batch(some)
+            yield self._normalize(images), labels.to(self.device)
+
+    def _normalize(self, images: Tensor) -> Tensor:
+        return self.data.preprocessing.normalize(images.to(self.device), self.dtype)
+
+
+def in_batches(rows: Tensor, size: int) -> tuple[Tensor, ...]:
+    """Unlike `split`, this gives no batch for no rows."""
+    return rows.split(size) if len(rows) else ()

@@ -1,0 +1,140 @@
+"""From what the passes found to the values of `lit_alt.keys`."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from lit_alt import theory
+from lit_alt.errors import check_positive, check_range
+from lit_alt.measures.passes import Head
+from lit_alt.measures.scores import Scores
+from lit_alt.measures.surfaces import Surfaces
+from lit_alt.theory.concentration import check_delta
+from lit_alt.theory.decompositions import (
+    clipped_decomposition,
+    ramp_decomposition,
+    zero_one_decomposition,
+)
+from lit_alt.theory.estimates import estimate_mean
+from lit_alt.theory.margins import ramp_loss
+from lit_alt.theory.spectral import Chain, log10_spectral_complexity
+from lit_alt.theory.variation import variation_by_order
+
+Terms = dict[str, float]
+
+HIDDEN_DIMENSION = 2  # A cutout's centre.
+NO_HEAD = "head/* and rademacher/head* are skipped: the logits do not come from an nn.Linear."
+NO_GRID = "variation/* and eq4/* are skipped: they need two held-out images in NCHW order."
+NO_CHAIN = "rademacher/log10_* are skipped: they are derived for lit_alt's WideResNet only."
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`GeneralizationBounds` describes each."""
+
+    gamma: float
+    delta: float
+    clip: float | None
+    cutout_size: int | None
+    variation_images: int | None
+
+    def __post_init__(self) -> None:
+        check_positive("bounds.gamma", self.gamma)
+        check_delta(self.delta)
+        for name, size in ("clip", self.clip), ("cutout_size", self.cutout_size):
+            if size is not None:
+                check_positive(f"bounds.{name}", size)
+        if self.variation_images:
+            check_range("bounds.variation_images, unless 0,", self.variation_images, 2)
+
+
+def decomposition_terms(train: Scores, heldout: Scores, classes: int, settings: Settings) -> Terms:
+    clip, delta = settings.clip or 2 * math.log(classes), settings.delta
+    losses = train.cross_entropies, heldout.cross_entropies
+    decompositions = {
+        "zero_one": zero_one_decomposition(train.margins, heldout.margins, delta),
+        "ramp": ramp_decomposition(train.margins, heldout.margins, settings.gamma, delta),
+        "clipped_ce": clipped_decomposition(*losses, clip, delta),
+    }
+    return {"bound/train_count": len(train.labels), "bound/heldout_count": len(heldout.labels)} | {
+        f"bound/{loss}/{term}": value
+        for loss, decomposition in decompositions.items()
+        for term, value in decomposition._asdict().items()
+    }
+
+
+def variation_terms(surfaces: Surfaces) -> Terms:
+    """V of each image's own surface, then averaged: that of the averaged surface would be less."""
+    labels = surfaces.labels
+    terms: Terms = {"variation/count": len(labels)}
+    present, counts = labels.unique(return_counts=True)
+    for space, losses in ("cutout", surfaces.cutout), ("shift", surfaces.shift):
+        prefix, (order1, order2) = f"variation/{space}", variation_by_order(losses).T
+        total = order1 + order2
+        for name, values in ("total", total), ("order1", order1), ("order2", order2):
+            terms[f"{prefix}/{name}"], terms[f"{prefix}/{name}_stderr"] = estimate_mean(values)
+        for label in present.tolist():
+            terms[f"{prefix}/class_{label}"] = float(total[labels == label].mean())
+        # A class may have a single image, so the spread is taken from all of them.
+        terms[f"{prefix}/class_stderr"] = float(total.std()) / math.sqrt(counts.min())
+    return terms
+
+
+def equation_4_terms(
+    terms: Terms, train: Scores, heldout: Scores, m: int, classes: int, settings: Settings
+) -> Terms:
+    """`terms` has the cutout variation. `train` is a proportional sample of m training images."""
+    sampled = train.labels.bincount(minlength=classes).double()
+    summed_loss = train.labels.bincount(ramp_loss(train.margins, settings.gamma), classes)
+    mean_variation = terms["variation/cutout/total"]
+    bound = theory.class_conditional_bound(
+        p=heldout.labels.bincount(minlength=classes).double() / len(heldout.labels),
+        variation=[
+            terms.get(f"variation/cutout/class_{y}", mean_variation) for y in range(classes)
+        ],
+        counts=(sampled * m / len(train.labels)).round(),
+        mean_loss=torch.where(sampled > 0, summed_loss / sampled, 1),
+        d_z=HIDDEN_DIMENSION,
+        c2=None,
+        delta=settings.delta,
+    )
+    return {f"eq4/{name}": value for name, value in bound._asdict().items()} | {
+        "eq4/proxy": bound.total
+    }
+
+
+def on_unit_cube(head: Head) -> tuple[Tensor, Tensor]:
+    """The weight and bias that give the same logits from features scaled to [0, 1]."""
+    return head.weight * (head.high - head.low), head.bias + head.weight @ head.low
+
+
+def head_radius(head: Head) -> float:
+    """The bias counts as the weight of a constant feature."""
+    return math.hypot(head.weight.norm(), head.bias.norm())
+
+
+def head_terms(head: Head, sampled: int, m: int, settings: Settings) -> Terms:
+    variation = theory.unstructured_label_variation(*on_unit_cube(head))
+    feature_norm = math.sqrt(head.sum_of_squares / sampled + 1)
+    complexity = theory.linear_complexity(head_radius(head), feature_norm, m)
+    # The ramp loss is √2/γ-Lipschitz in the K logits, and contracting a vector costs √2 more.
+    loss_complexity = 2 * math.sqrt(len(head.weight)) * complexity / settings.gamma
+    return {
+        "head/variation": variation.exact,
+        "head/paper_bound": variation.paper_bound,
+        "head/entanglement": variation.entanglement,
+        "rademacher/head": complexity,
+        "rademacher/head_gap": theory.rademacher_bound(loss_complexity, m, settings.delta),
+    }
+
+
+def spectral_terms(chain: Chain, input_norm: float, m: int, settings: Settings) -> Terms:
+    """Empty while R is 0, as it is before any weight has moved."""
+    complexity = log10_spectral_complexity(chain, input_norm)
+    terms = {
+        "rademacher/log10_spectral": complexity,
+        "rademacher/log10_spectral_gap": complexity - math.log10(settings.gamma * math.sqrt(m)),
+    }
+    return terms if math.isfinite(complexity) else {}
