@@ -39,7 +39,7 @@ def test_terms_match_an_independent_computation():
 def test_the_inequalities_hold_on_a_real_run(finished_run):
     for row in rows_of(finished_run):
         assert row["bound/zero_one/heldout"] == row["heldout/error"]
-        for loss in "bound/zero_one/", "bound/ramp/":
+        for loss in "bound/zero_one/", "bound/ramp/", "bound/clipped_ce/":
             assert abs(row[loss + "heldout"] - row[loss + "train"]) <= row[loss + "product"] + 1e-15
             assert row[loss + "heldout"] <= row[loss + "direct"] <= row[loss + "certified"]
 
@@ -56,7 +56,8 @@ def test_a_sample_at_the_interval_and_every_image_at_the_end(tmp_path):
     rows = rows_of(
         fit(tmp_path, *flags, "--bounds.every_n_epochs=2", "--trainer.num_sanity_val_steps=1")
     )
-    assert [row.get("bound/train_count") for row in rows] == [None, 1000, None, 1000, 1200]
+    assert [row.get("bound/train_count") for row in rows] == [None, 120, None, 120, 1200]
+    assert [row.get("variation/count") for row in rows] == [None, 3, None, 3, 24]
 
 
 def test_the_final_weights_are_measured_whatever_the_validation_interval(tmp_path):

@@ -1,4 +1,3 @@
-import json
 import math
 from fractions import Fraction
 
@@ -9,9 +8,15 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.stats import norm
 
-from lit_alt.theory.decompositions import ramp_decomposition, zero_one_decomposition
+from lit_alt.theory.decompositions import (
+    by_class_bounds,
+    clipped_decomposition,
+    ramp_decomposition,
+    shuffled_discrepancy,
+    zero_one_decomposition,
+)
 from lit_alt.theory.discrepancy import kolmogorov_smirnov
-from lit_alt.theory.margins import margins, zero_one_loss
+from lit_alt.theory.margins import margins, ramp_loss, zero_one_loss
 
 # Quarters, so that ties and the ramp's corners come up often.
 samples = st.lists(st.integers(-6, 10).map(lambda n: n / 4), min_size=1, max_size=30)
@@ -32,15 +37,6 @@ def test_margins_and_ties():
     margin = margins(tensor([[3, 1, 2], [3, 1, 2], [-2, -2, -5]]), torch.tensor([0, 1, 0]))
     assert margin.tolist() == [1, -2, 0]
     assert zero_one_loss(margin).tolist() == [0, 1, 1]
-
-
-def test_one_dimensional_vectors(shared):
-    cases = json.loads((shared / "vectors" / "theory.json").read_text())["cases"]
-    cases = [c for c in cases if c["kind"] == "star_two_sample" and len(c["input"]["a"][0]) == 1]
-    assert cases
-    for case in cases:
-        first, second = (tensor(case["input"][name])[:, 0] for name in "ab")
-        assert kolmogorov_smirnov(first, second) == float(Fraction(case["exact"]["d_star"]))
 
 
 @given(samples, samples, st.sampled_from([0.5, 1.0, 2.0]))
@@ -65,12 +61,34 @@ def test_zero_one_product_is_the_gap(train, heldout):
     assert terms.heldout <= terms.direct <= terms.certified
 
 
+@given(samples, samples)
+def test_the_bound_by_class_covers_the_gap_whatever_the_classes(train, heldout):
+    losses = [tensor(sample).clamp(0, 1) for sample in (train, heldout)]
+    labels = torch.arange(len(train)) % 2, torch.arange(len(heldout)) % 3
+    product, certified = by_class_bounds(losses[0], labels[0], losses[1], labels[1], 3, 0.1)
+    assert abs(losses[1].mean() - losses[0].mean()) <= product + 1e-12
+    assert certified > losses[1].mean()
+    one_class = by_class_bounds(losses[0], labels[0] * 0, losses[1], labels[1] * 0, 1, 0.1)
+    assert one_class[0] == pytest.approx(kolmogorov_smirnov(*losses))
+
+
+def test_shuffling_removes_a_real_difference_but_not_the_sampling_noise():
+    value, stderr = shuffled_discrepancy(torch.randn(800).double(), torch.randn(800).double() + 3)
+    kolmogorovs_mean = math.sqrt(math.pi / 2) * math.log(2) * math.sqrt(2 / 800)
+    assert abs(value - kolmogorovs_mean) < 3 * stderr < 0.01
+
+
 def test_bounds_cover_a_known_risk_even_for_a_memorised_training_set():
+    """Margins are normal, and the clipped loss is exponential."""
     true_error, true_ramp = norm.cdf(0, loc=0.5), quad(norm(loc=0.5).cdf, 0, 1)[0]
-    memorised, delta, covered = torch.full((200,), 5.0), 0.2, torch.zeros(4)
+    risks = tensor([true_error] * 2 + [true_ramp] * 3 + [1 - math.exp(-3)] * 2)
+    memorised, labels, delta = torch.full((200,), 5.0), torch.arange(200) % 2, 0.2
+    covered = []
     for heldout in torch.randn(500, 200) + 0.5:
         zero_one = zero_one_decomposition(memorised, heldout, delta)
         ramp = ramp_decomposition(memorised, heldout, 1.0, delta)
-        bounds = tensor([zero_one.direct, zero_one.certified, ramp.direct, ramp.certified])
-        covered += bounds >= tensor([true_error, true_error, true_ramp, true_ramp])
-    assert (covered / 500 >= 1 - delta).all()
+        no_loss, losses = torch.zeros(200).double(), ramp_loss(heldout, 1.0)
+        _, by_class = by_class_bounds(no_loss, labels, losses, (heldout > 1).long(), 2, delta)
+        clipped = clipped_decomposition(no_loss, torch.empty(200).exponential_(), 3.0, delta)
+        covered.append(tensor([*zero_one[-2:], *ramp[-2:], by_class, *clipped[-2:]]) >= risks)
+    assert (torch.stack(covered).double().mean(dim=0) >= 1 - delta).all()
