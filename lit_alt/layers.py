@@ -1,0 +1,32 @@
+"""Finds the last hidden layer of any classifier, by watching it run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+
+class LinearCall(NamedTuple):
+    layer: nn.Linear
+    features: Tensor
+    output: Tensor
+
+
+@contextmanager
+def linear_calls(network: nn.Module) -> Iterator[Sequence[LinearCall]]:
+    """Holds the newest call of any `nn.Linear` in the network: one item, or none so far.
+
+    After a forward pass, that is the head if the network ends in one, and `features` is then the
+    last hidden layer. The order in which layers were defined would not tell.
+    """
+    newest: list[LinearCall] = []
+
+    def keep(layer: nn.Linear, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        newest[:] = [LinearCall(layer, inputs[0], output)] if inputs else []
+
+    with ExitStack() as hooks:
+        for layer in network.modules():
+            if isinstance(layer, nn.Linear):
+                hooks.enter_context(layer.register_forward_hook(keep))
+        yield newest
