@@ -34,7 +34,8 @@ def operations_per_image(model: Classifier, data: ImageDataModule) -> float:
     backbone, regularizer = copy.deepcopy((model.backbone, model.regularizer))
     splits, generator = data.splits, torch.Generator()
     images, labels = splits.train.batch(torch.zeros(2, dtype=torch.long))
-    batch = Batch(images, labels, None if splits.labelled is splits.train else images)
+    unlabelled = None if splits.labelled is splits.train else images
+    batch = Batch(images, labels, unlabelled, images if splits.reference else None)
     augment = data.preprocessing.augmenter(generator, Shard(), torch.float32)
     with FlopCounterMode(display=False) as counter:
         regularizer(backbone, batch, Step(0.0, generator, augment)).total.backward()

@@ -26,6 +26,7 @@ class Splits:
     val: Split
     test: Split
     test_rows: torch.Tensor  # The place of each test image in the whole test set.
+    reference: Split | None = None
 
     @property
     def heldout(self) -> Split:
@@ -45,6 +46,8 @@ class ImageDataModule(LightningDataModule, ABC):
         labelled_size: How many training images keep their label, class-balanced. None is all.
         label_noise: The probability that a training label is replaced by a uniformly random
             class, as in Zhang et al. (2017). Held-out and test labels stay true.
+        reference_size: Training images to set aside, after `val_size` and before `train_size`, for
+            a regularizer to compare with. Their labels are not trained on, and they score nothing.
     """
 
     name: str
@@ -61,10 +64,12 @@ class ImageDataModule(LightningDataModule, ABC):
         val_size: int = 0,
         labelled_size: int | None = None,
         label_noise: float = 0.0,
+        reference_size: int = 0,
     ) -> None:
         super().__init__()
         check_range("data.batch_size", batch_size, 1)
         check_range("data.val_size", val_size, 0)
+        check_range("data.reference_size", reference_size, 0)
         check_range("data.label_noise", label_noise, 0, 1)
         sizes = {"train": train_size, "test": test_size, "labelled": labelled_size}
         for split, size in sizes.items():
@@ -77,6 +82,7 @@ class ImageDataModule(LightningDataModule, ABC):
         self.val_size = val_size
         self.labelled_size = labelled_size
         self.label_noise = label_noise
+        self.reference_size = reference_size
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
 
     @abstractmethod
@@ -90,16 +96,8 @@ class ImageDataModule(LightningDataModule, ABC):
     @cached_property
     def splits(self) -> Splits:
         whole_train, whole_test = self.read()
-        if self.val_size >= len(whole_train):
-            raise InputError(
-                f"data.val_size is {self.val_size:,}, which leaves none of the "
-                f"{len(whole_train):,} training images. Lower it."
-            )
-        generator = seeded_generator(self.seed, "val")
-        val_rows = stratified_rows(whole_train.labels, self.val_size, generator)
-        rest = whole_train
-        if self.val_size:
-            rest = whole_train.select(other_rows(val_rows, len(whole_train)))
+        val, rest = self._set_aside(whole_train, self.val_size, "val")
+        reference, rest = self._set_aside(rest, self.reference_size, "reference")
         train, _ = self._subset(rest, self.train_size, "train")
         labelled, labelled_rows = self._subset(train, self.labelled_size, "labelled")
         if self.label_noise:  # After the subsets, so that they hold the same images without it.
@@ -107,7 +105,7 @@ class ImageDataModule(LightningDataModule, ABC):
             train = with_label_noise(train, self.label_noise, self.num_classes, generator)
             labelled = train if all_labelled else train.select(labelled_rows)
         test, test_rows = self._subset(whole_test, self.test_size, "test")
-        return Splits(train, labelled, whole_train.select(val_rows), test, test_rows)
+        return Splits(train, labelled, val, test, test_rows, reference or None)
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -135,9 +133,10 @@ class ImageDataModule(LightningDataModule, ABC):
         self.check_batch_size(world_size)
         train, labelled = self.splits.train, self.splits.labelled
         unlabelled = None if labelled is train else train.to(device)
+        reference = self.splits.reference.to(device) if self.splits.reference else None
         order = EpochOrder(self.seed)
         return TrainingLoader(
-            labelled.to(device), unlabelled, self.batch_size, order, rank, world_size
+            labelled.to(device), unlabelled, self.batch_size, order, rank, world_size, reference
         )
 
     def val_dataloader(self) -> EvaluationLoader:
@@ -156,6 +155,16 @@ class ImageDataModule(LightningDataModule, ABC):
             generator = seeded_generator(self.seed, "train sample")
             labelled = labelled.select(stratified_rows(labelled.labels, size, generator))
         return self._evaluation_loader(labelled)
+
+    def _set_aside(self, split: Split, size: int, name: str) -> tuple[Split, Split]:
+        """`size` images in the classes' proportions, and the rest."""
+        if size >= len(split):
+            raise InputError(
+                f"data.{name}_size is {size:,}, which leaves none of the "
+                f"{len(split):,} training images. Lower it."
+            )
+        rows = stratified_rows(split.labels, size, seeded_generator(self.seed, name))
+        return split.select(rows), split.select(other_rows(rows, len(split))) if size else split
 
     def _subset(self, split: Split, size: int | None, name: str) -> tuple[Split, torch.Tensor]:
         if size is None or size == len(split):

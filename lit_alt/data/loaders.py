@@ -39,6 +39,7 @@ class TrainingLoader:
     """This rank's part of each global batch. An epoch is one pass, with its short last batch.
 
     With `unlabelled` images, it is one pass over those, and `labelled` is repeated beside them.
+    So are any `reference` images.
     """
 
     labelled: Split
@@ -47,6 +48,7 @@ class TrainingLoader:
     sampler: EpochOrder  # Lightning finds it by this name, and sets its epoch.
     rank: int
     world_size: int
+    reference: Split | None = None
 
     @property
     def image_count(self) -> int:
@@ -56,19 +58,20 @@ class TrainingLoader:
         return math.ceil(self.image_count / self.batch_size)
 
     def __iter__(self) -> Iterator[tuple[Batch, Shard]]:
-        labelled_rows = self._rows_by_batch(self.labelled, "labelled")
-        unlabelled_rows = (
-            self._rows_by_batch(self.unlabelled, "unlabelled") if self.unlabelled else ()
-        )
-        for index, rows in enumerate(labelled_rows):
-            shard, extra = Shard(self.rank, self.world_size, len(rows)), None
-            if self.unlabelled:
-                extra, _ = self.unlabelled.batch(unlabelled_rows[index][shard.rows])
-            yield Batch(*self.labelled.batch(rows[shard.rows]), extra), shard
+        unlabelled = self._without_labels(self.unlabelled, "unlabelled")
+        reference = self._without_labels(self.reference, "reference")
+        for images, labels, shard in self._batches(self.labelled, "labelled"):
+            yield Batch(images, labels, next(unlabelled, None), next(reference, None)), shard
 
-    def _rows_by_batch(self, split: Split, stream: str) -> tuple[Tensor, ...]:
+    def _without_labels(self, split: Split | None, stream: str) -> Iterator[Tensor]:
+        if split:
+            yield from (images for images, _, _ in self._batches(split, stream))
+
+    def _batches(self, split: Split, stream: str) -> Iterator[tuple[Tensor, Tensor, Shard]]:
         order = self.sampler.shuffle(len(split), self.image_count, stream)
-        return order.to(split.labels.device).split(self.batch_size)
+        for rows in order.to(split.labels.device).split(self.batch_size):
+            shard = Shard(self.rank, self.world_size, len(rows))
+            yield *split.batch(rows[shard.rows]), shard
 
 
 @dataclass

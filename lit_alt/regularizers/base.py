@@ -11,11 +11,19 @@ from lit_alt.sharding import Shard
 
 
 class Batch(NamedTuple):
-    """Images in NCHW order, before augmentation: pass them through `Step.augment`."""
+    """Images in NCHW order, before augmentation: pass them through `Step.augment`.
+
+    Attributes:
+        images: The labelled images.
+        labels: Their classes.
+        unlabelled: With `data.labelled_size`, as many again from all training images.
+        reference: With `data.reference_size`, as many again from the images that it sets aside.
+    """
 
     images: Tensor
     labels: Tensor
     unlabelled: Tensor | None = None
+    reference: Tensor | None = None
 
     def all_images(self) -> Tensor:
         """The labelled images, then any unlabelled ones."""
@@ -31,7 +39,7 @@ class Step(NamedTuple):
 
     `generator` is in the same state on every rank, so use it directly for draws that the batch
     shares. For draws per image use `randint` and `randn_like`: an image then gets the same numbers
-    on any number of ranks.
+    on any number of ranks. For a statistic of the whole batch, use `shard.gather`.
 
     Attributes:
         fraction: The part of the whole run that is done, from 0 to 1.

@@ -57,6 +57,26 @@ def test_splits_are_disjoint_nested_and_balanced():
         assert split.labels.bincount().tolist() == [each] * 10
 
 
+def test_reference_images_are_in_no_other_split():
+    plain, splits = (Numbered(val_size=50, reference_size=size).splits for size in (0, 70))
+    assert plain.reference is None
+    assert numbers(splits.val) == numbers(plain.val)
+    assert numbers(splits.reference) == numbers(plain.train) - numbers(splits.train)
+    assert not numbers(splits.reference) & (numbers(splits.val) | numbers(splits.test))
+    assert splits.reference.labels.bincount().tolist() == [7] * 10
+
+
+def test_reference_images_repeat_beside_the_same_training_batches():
+    plain, beside = (
+        [batch for batch, _ in TrainingLoader(numbered(20), None, 8, EpochOrder(0), 0, 1, extra)]
+        for extra in (None, numbered(5))
+    )
+    assert [batch.labels.tolist() for batch in beside] == [batch.labels.tolist() for batch in plain]
+    assert [len(batch.reference) for batch in beside] == [8, 8, 4]
+    assert torch.cat([b.reference for b in beside]).flatten().bincount().tolist() == [4] * 5
+    assert all(batch.reference is None for batch in plain)
+
+
 def test_subsets_follow_the_seed(monkeypatch):
     first, again = (numbers(Numbered(train_size=50).splits.train) for _ in range(2))
     monkeypatch.setenv("PL_GLOBAL_SEED", "1")
@@ -72,7 +92,13 @@ def test_the_digits_test_set_is_the_same_for_every_seed(monkeypatch):
 
 @pytest.mark.parametrize(
     "sizes",
-    [{"train_size": 401}, {"test_size": 101}, {"val_size": 400}, {"labelled_size": 401}],
+    [
+        {"train_size": 401},
+        {"test_size": 101},
+        {"val_size": 400},
+        {"labelled_size": 401},
+        {"reference_size": 300, "val_size": 100},
+    ],
 )
 def test_more_images_than_exist(sizes):
     with pytest.raises(ValueError, match=f"data.{next(iter(sizes))} is"):
