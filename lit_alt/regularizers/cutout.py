@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from lit_alt.errors import check_choice, check_range
+from lit_alt.errors import InputError, check_choice, check_range
 from lit_alt.regularizers.base import Step
 
 Masks = Literal["per_image", "per_batch"]
@@ -25,8 +25,21 @@ class RandomCutout:
         check_choice("masks", self.masks, Masks)
 
     def __call__(self, images: Tensor, step: Step) -> Tensor:
-        size = self.size or max(min(images.shape[-2:]) // 2, 1)
+        size = side_for(images, self.size)
         return mask_squares(images, draw_centres(images, step, self.masks), size)
+
+
+def side_for(images: Tensor, size: int | None) -> int:
+    """`size`, or by default half of the shorter side."""
+    height, width = images.shape[-2:]
+    default = max(min(height, width) // 2, 1)
+    size = size or default
+    if size >= 2 * max(height, width) - 1:
+        raise InputError(
+            f"A cutout of size {size} blanks the whole {height} × {width} image, wherever its "
+            f"centre is. Lower model.regularizer.size, such as to {default}."
+        )
+    return size
 
 
 def draw_centres(images: Tensor, step: Step, masks: Masks) -> Tensor:

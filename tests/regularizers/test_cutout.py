@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
+from lit_alt.errors import InputError
 from lit_alt.regularizers import Step
 from lit_alt.regularizers.cutout import RandomCutout, draw_centres, mask_squares
 
@@ -22,6 +23,18 @@ def test_mask_matches_the_definition(height, width, size, data):
             if row - size / 2 <= y < row + size / 2 and column - size / 2 <= x < column + size / 2:
                 expected[..., y, x] = 0
     assert torch.equal(mask_squares(images, torch.tensor([[row, column]]), size), expected)
+
+
+@pytest.mark.parametrize(("height", "width"), [(1, 1), (4, 4), (3, 5), (6, 2)])
+def test_a_size_is_refused_exactly_if_every_centre_blanks_the_image(height, width):
+    centres = torch.cartesian_prod(torch.arange(height), torch.arange(width))
+    images = torch.ones(len(centres), 1, height, width)
+    for size in range(1, 14):
+        if mask_squares(images, centres, size).any():
+            RandomCutout(size, "per_image")(images, step())
+        else:
+            with pytest.raises(InputError, match=f"size {size} blanks the whole"):
+                RandomCutout(size, "per_image")(images, step())
 
 
 def test_centres_are_uniform_over_all_pixels():
