@@ -3,11 +3,11 @@
 from typing import Literal
 
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from lit_alt.errors import check_choice, check_range
 from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step, logits_of
 from lit_alt.regularizers.cutout import Masks, RandomCutout
+from lit_alt.regularizers.views import fit_plus_consistency
 
 Distance = Literal["softmax_l2", "logit_mse"]
 
@@ -55,6 +55,4 @@ class DualCutout(Regularizer):
         logits2 = logits_of(network, self.cutout(images, step))
 
         consistency = self.distance(logits1, logits2)
-        logits1, logits2 = batch.labelled_rows(logits1), batch.labelled_rows(logits2)
-        fit = (cross_entropy(logits1, batch.labels) + cross_entropy(logits2, batch.labels)) / 2
-        return Losses(fit + self.weight * consistency, logits1, {"consistency": consistency})
+        return fit_plus_consistency(batch, [logits1, logits2], consistency, self.weight)

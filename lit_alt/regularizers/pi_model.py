@@ -3,10 +3,11 @@
 import math
 
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, mse_loss
+from torch.nn.functional import mse_loss
 
 from lit_alt.errors import check_range
 from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step, logits_of
+from lit_alt.regularizers.views import fit_plus_consistency
 
 
 def gaussian_ramp(fraction: float, length: float) -> float:
@@ -39,9 +40,7 @@ class PiModel(Regularizer):
 
         consistency = mse_loss(logits1.softmax(dim=1), logits2.softmax(dim=1))
         weight = self.weight * gaussian_ramp(step.fraction, self.ramp)
-        logits = batch.labelled_rows(logits1)
-        total = cross_entropy(logits, batch.labels) + weight * consistency
-        return Losses(total, logits, {"consistency": consistency})
+        return fit_plus_consistency(batch, [logits1], consistency, weight)
 
     def _view(self, images: Tensor, step: Step) -> Tensor:
         view = step.augment(images)

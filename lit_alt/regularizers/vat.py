@@ -2,11 +2,12 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, kl_div
+from torch.nn.functional import kl_div
 
 from lit_alt.errors import InputError, check_positive, check_range
 from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step, logits_of
 from lit_alt.regularizers.extra_passes import frozen_running_stats, full_precision, rewound_dropout
+from lit_alt.regularizers.views import fit_plus_consistency
 
 
 def kl_divergence(clean: Tensor, perturbed: Tensor) -> Tensor:
@@ -78,10 +79,8 @@ class VAT(Regularizer):
         with frozen_running_stats(network):
             perturbed = logits_of(network, images + self.radius * direction)
 
-        consistency = kl_divergence(clean, perturbed)
-        logits = batch.labelled_rows(clean)
-        total = cross_entropy(logits, batch.labels) + self.weight * consistency
-        if self.entropy_weight:
-            entropy = -(clean.softmax(dim=1) * clean.log_softmax(dim=1)).sum(dim=1).mean()
-            total = total + self.entropy_weight * entropy
-        return Losses(total, logits, {"consistency": consistency})
+        losses = fit_plus_consistency(batch, [clean], kl_divergence(clean, perturbed), self.weight)
+        if not self.entropy_weight:
+            return losses
+        entropy = -(clean.softmax(dim=1) * clean.log_softmax(dim=1)).sum(dim=1).mean()
+        return losses._replace(total=losses.total + self.entropy_weight * entropy)
