@@ -1,0 +1,3 @@
+model:
+  regularizer:
+    class_path: lit_alt.regularizers.Stability

@@ -1,0 +1,5 @@
+model:
+  regularizer:
+    class_path: lit_alt.regularizers.VariationPenalty
+    init_args:
+      size: ${vars.cutout_size}
