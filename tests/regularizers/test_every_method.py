@@ -1,32 +1,106 @@
 """What must hold for every regularizer that the package exports."""
 
 import copy
-import inspect
+import pkgutil
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
 
 import pytest
 import torch
+from torch import nn
 
 from lit_alt import regularizers
-from lit_alt.data import CIFAR10
+from lit_alt.data import CIFAR10, datamodule
+from lit_alt.data.datamodule import Splits
 from lit_alt.data.splits import Split
 from lit_alt.models import WideResNet
-from lit_alt.regularizers import VAT, Batch, DualCutout, PiModel, Regularizer, SingleCutout, Step
+from lit_alt.regularizers import (
+    VAT,
+    Batch,
+    DiscrepancyPenalty,
+    DualCutout,
+    PiModel,
+    Regularizer,
+    SingleCutout,
+    Stability,
+    Standard,
+    Step,
+    VariationPenalty,
+)
 from lit_alt.sharding import Shard
+from lit_alt.testing import check_regularizer
+from tests.helpers import ROOT
+from tests.regularizers.methods import METHODS, Noise, train
 
-METHODS = [
-    member
-    for member in vars(regularizers).values()
-    if inspect.isclass(member) and issubclass(member, Regularizer) and member is not Regularizer
-]
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
 def losses_of(regularizer, network, seed=0, unlabelled=False):
     images = torch.randint(256, (6, 3, 8, 8), generator=torch.Generator().manual_seed(1)).byte()
-    batch = Batch(images, torch.arange(6), images.flip(1) if unlabelled else None)
+    batch = Batch(images, torch.arange(6), images.flip(1) if unlabelled else None, images.flip(2))
     generator = torch.Generator().manual_seed(seed)
     augment = CIFAR10.preprocessing.augmenter(generator, Shard(), torch.float32)
     return regularizer(network, batch, Step(0.5, generator, augment))
+
+
+def test_every_method_is_exported_and_has_a_card_and_a_config():
+    for module in pkgutil.iter_modules(regularizers.__path__, "lit_alt.regularizers."):
+        import_module(module.name)
+    defined = Regularizer.__subclasses__()
+    assert {method for method in defined if method.__module__.startswith("lit_alt.")} == {*METHODS}
+    cards = (ROOT / "docs" / "methods.md").read_text(encoding="utf-8")
+    configs = "".join(path.read_text() for path in (ROOT / "configs" / "method").iterdir())
+    for method in METHODS:
+        assert f"## {method.__name__}\n" in cards
+        assert f"lit_alt.regularizers.{method.__name__}\n" in configs
+
+
+@every_method
+def test_the_checks_that_authors_get(method):
+    check_regularizer(method)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        partial(DualCutout, distance="logit_mse", masks="per_batch"),
+        lambda: VAT(entropy_weight=1),
+        lambda: Stability(views=2, exclusivity_weight=1),
+    ],
+)
+def test_the_checks_with_other_settings(build):
+    check_regularizer(build)
+
+
+def mislabel(splits):
+    """The labelled split stays. Every other copy of a training label is changed."""
+    train, reference = (
+        Split(split.images, (split.labels + torch.arange(len(split)) % 9 + 1) % 10)
+        for split in (splits.train, splits.reference)
+    )
+    return replace(splits, train=train, reference=reference)
+
+
+@every_method
+def test_hidden_labels_reach_neither_the_weights_nor_the_bounds(method, monkeypatch):
+    true = train(method, labelled_size=20)
+    assert true["bound/train_count"] == 20
+    checksums = Noise(reference_size=20).checksums
+    monkeypatch.setattr(datamodule, "Splits", lambda *fields: mislabel(Splits(*fields)))
+    assert Noise(reference_size=20).checksums != checksums
+    torch.testing.assert_close(train(method, labelled_size=20), true, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("method", [m for m in METHODS if m not in (Standard, SingleCutout)])
+def test_unlabelled_images_reach_the_consistency_term(method):
+    network = nn.Sequential(nn.Flatten(), nn.Linear(192, 10))
+    images = torch.rand(3, 6, 3, 8, 8)
+    unlabelled = images[1].clone().requires_grad_()
+    step = Step(0.5, torch.Generator().manual_seed(0), lambda x: x + torch.rand(x.shape))
+    losses = method()(network, Batch(images[0], torch.arange(6), unlabelled, images[2]), step)
+    losses.logs["consistency"].backward()
+    assert unlabelled.grad.flatten(1).any(dim=1).all()
 
 
 @every_method
@@ -63,6 +137,11 @@ def test_all_randomness_comes_from_the_step(method):
         (PiModel, "noise", -0.1),
         (VAT, "radius", 0),
         (VAT, "xi", 0),
+        (Stability, "views", 1),
+        (Stability, "exclusivity_weight", -1),
+        (DiscrepancyPenalty, "weight", -1),
+        (VariationPenalty, "grid", 1),
+        (VariationPenalty, "size", 0),
     ],
 )
 def test_bad_arguments_are_named(method, name, value):
@@ -76,4 +155,7 @@ def test_a_step_stays_on_its_device_and_never_reads_from_it(method):
     images, labels = Split(torch.zeros(4, 8, 8, 3).byte(), torch.arange(4)).to("meta").batch([0, 1])
     generator = torch.Generator()
     step = Step(0.5, generator, CIFAR10.preprocessing.augmenter(generator, Shard(), torch.float32))
-    assert method()(WideResNet(10, 1, 10).to("meta"), Batch(images, labels), step).total.is_meta
+    batch = Batch(images, labels, images, images)
+    total = method()(WideResNet(10, 1, 10).to("meta"), batch, step).total
+    total.backward()
+    assert total.is_meta
