@@ -1,5 +1,6 @@
 """Crop, flip and normalisation, a batch at a time."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -40,6 +41,18 @@ class Preprocessing:
             return self.normalize(crop_and_flip(images, self.padding, top, left, flip), dtype)
 
         return augment
+
+
+def channel_statistics(images: Tensor) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Each channel's mean and standard deviation over uint8 NHWC images, or 1 if it is constant."""
+    levels, means, stds = torch.arange(256), [], []
+    for channel in images.unbind(dim=-1):
+        counts = channel.flatten().bincount(minlength=256)
+        # In whole numbers, so that every machine gets the same answer.
+        size, total, squares = (int((counts * levels**power).sum()) for power in range(3))
+        means.append(total / size)
+        stds.append(math.sqrt(size * squares - total**2) / size or 1.0)
+    return tuple(means), tuple(stds)
 
 
 def crop_and_flip(images: Tensor, padding: int, top: Tensor, left: Tensor, flip: Tensor) -> Tensor:

@@ -8,9 +8,11 @@ import torch
 from torchvision import datasets
 
 from lit_alt.data.augmentation import Preprocessing
+from lit_alt.data.cifar_names import CIFAR10_NAMES, CIFAR100_NAMES
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.download import DownloadError, download_first, download_lock
 from lit_alt.data.readers import CifarFiles, Format, ParquetShards, SvhnFiles
+from lit_alt.data.readers.base import IMAGE_SHAPE
 from lit_alt.data.splits import Split
 from lit_alt.errors import InputError
 
@@ -22,6 +24,11 @@ class Benchmark(ImageDataModule):
 
     title: str
     formats: tuple[Format, ...]
+    image_shape = IMAGE_SHAPE
+
+    def is_under_root(self) -> bool:
+        """Whether any of its files are there."""
+        return self.root.is_dir() and self._find(complete=False) is not None
 
     def prepare_data(self) -> None:
         # A download moves its files in one by one, so a part of them is judged under the lock.
@@ -104,6 +111,7 @@ class CIFAR10(Benchmark):
 
     name, title = "cifar10", "CIFAR-10"
     num_classes = 10
+    class_names = tuple(CIFAR10_NAMES.split())
     official_sizes = (50_000, 10_000)
     preprocessing = Preprocessing((125.3, 123.0, 113.9), (63.0, 62.1, 66.7), padding=4, flip=True)
     formats = (
@@ -117,6 +125,7 @@ class CIFAR100(Benchmark):
 
     name, title = "cifar100", "CIFAR-100"
     num_classes = 100
+    class_names = tuple(CIFAR100_NAMES.split())
     official_sizes = (50_000, 10_000)
     preprocessing = Preprocessing((129.3, 124.1, 112.4), (68.2, 65.4, 70.4), padding=4, flip=True)
     formats = (

@@ -7,6 +7,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from lit_alt.seeding import seeded_generator
+
 
 @dataclass(frozen=True)
 class Split:
@@ -44,6 +46,17 @@ def balanced_rows(labels: Tensor, size: int, generator: torch.Generator) -> Tens
 def stratified_rows(labels: Tensor, size: int, generator: torch.Generator) -> Tensor:
     """`size` rows in which the classes keep their proportions, as an estimate of a mean needs."""
     return _rows_in_turn(labels, size, generator, proportional=True)
+
+
+def share_of_each_class(labels: Tensor, fraction: float) -> Tensor:
+    """A mask that no seed changes. A class of two or more has rows on both sides of it."""
+    chosen = torch.zeros(len(labels), dtype=torch.bool)
+    for label in labels.unique().tolist():
+        rows = (labels == label).nonzero()[:, 0]
+        count = min(max(round(len(rows) * fraction), 1), len(rows) - 1)
+        order = torch.randperm(len(rows), generator=seeded_generator(0, "test share", label))
+        chosen[rows[order[:count]]] = True
+    return chosen
 
 
 def other_rows(rows: Tensor, count: int) -> Tensor:

@@ -77,3 +77,18 @@ def assert_holds(data, splits):
         split = getattr(data.splits, name)
         np.testing.assert_array_equal(split.images, images)
         np.testing.assert_array_equal(split.labels, labels)
+
+
+def coloured(count, classes=3, seed=0, size=8):
+    """Noise, in which a class's own channel is brighter: easy to learn."""
+    images = np.random.default_rng(seed).integers(100, size=(count, size, size, 3), dtype=np.uint8)
+    labels = np.arange(count) * classes // count
+    images[np.arange(count), :, :, labels % 3] += 150
+    return images, labels
+
+
+def write_folders(root, split, names=("ant", "bee", "cat")):
+    for row, (pixels, label) in enumerate(zip(*split, strict=True)):
+        (root / names[label]).mkdir(parents=True, exist_ok=True)
+        (root / names[label] / f"{row}.png").write_bytes(png(pixels))
+    return root

@@ -11,6 +11,10 @@ from lit_alt.data.download import RemoteFile
 from lit_alt.errors import InputError
 
 IMAGE_SHAPE = (32, 32, 3)
+REPLACE_OR_DOWNLOAD = (
+    "It is damaged, or belongs to another data set. "
+    "Replace it, or give an empty data.root to download."
+)
 
 
 class Arrays(NamedTuple):
@@ -30,7 +34,7 @@ class Format(Protocol):
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, remedy: str = REPLACE_OR_DOWNLOAD) -> Iterator[None]:
     """Blames the file for whatever its parser raises: damaged input fails in many ways."""
     try:
         yield
@@ -39,10 +43,7 @@ def reading(path: Path) -> Iterator[None]:
     except Exception as error:
         reason = f"it has no {error}" if isinstance(error, KeyError) else str(error)
         reason = reason.strip().partition("\n")[0].rstrip(".") or type(error).__name__
-        raise InputError(
-            f"Cannot read {path}: {reason}. It is damaged, or belongs to another data set. "
-            "Replace it, or give an empty data.root to download."
-        ) from error
+        raise InputError(f"Cannot read {path}: {reason}. {remedy}") from error
 
 
 def checked_arrays(images: np.ndarray, labels: Any) -> Arrays:

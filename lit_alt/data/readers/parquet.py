@@ -33,7 +33,7 @@ class ParquetShards:
         return []
 
     def read(self, files: Sequence[Path], split: str) -> Arrays:
-        _check_no_repeats(files)
+        check_no_repeats(files)
         return concatenate([self._read_shard(path) for path in files])
 
     def remote_files(self) -> list[RemoteFile]:
@@ -66,7 +66,7 @@ def _decode(encoded: bytes, row: int) -> np.ndarray:
         raise ValueError(f"the image in row {row} cannot be decoded") from error
 
 
-def _check_no_repeats(files: Sequence[Path]) -> None:
+def check_no_repeats(files: Sequence[Path]) -> None:
     """A copy of a shard, or the same split cut a second way, would count images twice."""
     numbered = [re.search(r"-(\d+)-of-(\d+)", path.name) for path in files]
     places = [(int(match[1]), int(match[2])) for match in numbered if match]

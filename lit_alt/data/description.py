@@ -1,0 +1,51 @@
+"""What a run keeps of its data, so that its network can be used when the data is gone."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import torch
+
+from lit_alt.data.augmentation import Preprocessing
+from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.data.splits import Split
+
+
+@dataclass(frozen=True)
+class Description:
+    """The network's inputs and outputs. `image_shape` is height, width and channels."""
+
+    class_names: list[str]
+    image_shape: list[int]
+    mean: list[float]
+    std: list[float]
+
+    @classmethod
+    def of(cls, data: ImageDataModule) -> Self:
+        """A DataModule may state `class_names` and `image_shape`, and need not."""
+        names = getattr(data, "class_names", None) or range(data.num_classes)
+        shape = getattr(data, "image_shape", None) or data.splits.train.images.shape[1:]
+        mean, std = data.preprocessing.mean, data.preprocessing.std
+        return cls([*map(str, names)], [*map(int, shape)], [*map(float, mean)], [*map(float, std)])
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"num_classes": len(self.class_names), **asdict(self)}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls(stored["class_names"], stored["image_shape"], stored["mean"], stored["std"])
+
+
+class EvaluationImages(ImageDataModule):
+    """A test set for a trained run, which stands in for the run's own DataModule."""
+
+    name = "evaluation"
+
+    def __init__(self, images: Split, trained: Description, test_size: int | None = None) -> None:
+        super().__init__(test_size=test_size)
+        self.images = images
+        self.num_classes = len(trained.class_names)
+        self.preprocessing = Preprocessing(tuple(trained.mean), tuple(trained.std), 0, flip=False)
+
+    def read(self) -> tuple[Split, Split]:
+        # The base class requires a training set. Nothing trains on this one.
+        return self.images.select(torch.arange(1)), self.images
