@@ -5,6 +5,7 @@ from typing import Any, cast
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 
+from lit_alt.data.description import Description
 from lit_alt.module import Classifier
 from lit_alt.run_folder import FORMAT_VERSION, RunFolder
 
@@ -36,11 +37,13 @@ class RunRecord(Checkpoint):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
+        data = cast(Classifier, pl_module).data
         checkpoint.update(
             format_version=FORMAT_VERSION,
             config=self.config,
             rows=self.rows,
-            checksums=cast(Classifier, pl_module).data.checksums,
+            checksums=data.checksums,
+            data=Description.of(data).as_dict(),
         )
 
     def on_load_checkpoint(

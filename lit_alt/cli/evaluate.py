@@ -2,16 +2,25 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from lightning.pytorch import Callback
 from lightning.pytorch.cli import LightningArgumentParser
 
 from lit_alt.callbacks.checkpoint_io import read_checkpoint
-from lit_alt.callbacks.predictions import PredictionWriter
+from lit_alt.callbacks.predictions import FileLabelWriter, PredictionWriter
 from lit_alt.cli.changes import changes_against_evaluation
 from lit_alt.cli.command import Command
 from lit_alt.cli.compose import Section, compose
+from lit_alt.data import Custom, Digits, ImageDataModule, Preprocessing
+from lit_alt.data.benchmarks import Benchmark
+from lit_alt.data.custom.datamodule import NoTestSplit
+from lit_alt.data.custom.files import holds_images
+from lit_alt.data.custom.unlabelled import read_unlabelled
+from lit_alt.data.description import Description, EvaluationImages
 from lit_alt.errors import InputError
 from lit_alt.run_folder import RunFolder
 
@@ -31,6 +40,7 @@ class Evaluation(Command):
         contents = read_checkpoint(self.checkpoint)
         self.checksums, self.epoch = contents["checksums"], contents["epoch"]
         self.stored = contents["config"]
+        self.trained = Description.from_dict(contents["data"]) if "data" in contents else None
         # The other Trainer keys describe the training job: its devices, limits and loggers.
         self.stored["trainer"] = {"precision": self.stored["trainer"]["precision"]}
         return [self.stored]
@@ -42,6 +52,19 @@ class Evaluation(Command):
                 f"{self.checkpoint} was trained with other settings:\n{changes}\n"
                 "Leave these out, and --config too: the checkpoint has them."
             )
+
+    def instantiate_classes(self) -> None:
+        # The backbone's sizes are linked to the DataModule, so a stand-in must be there by then.
+        self.parser.instantiate = partial(
+            self.parser.instantiate, instantiators=[(self.build_data, ImageDataModule, True)]
+        )
+        super().instantiate_classes()
+
+    def build_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
+        data = data_class(**arguments)
+        if isinstance(data, Custom) and self.trained:
+            return data.for_testing(self.trained, self.checksums)
+        return data
 
     def run(self) -> None:
         log.info(f"Evaluating {self.checkpoint}, saved after epoch {self.epoch}")
@@ -74,6 +97,13 @@ class Evaluation(Command):
 class Validate(Evaluation):
     name = "validate"
 
+    def build_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
+        data = data_class(**arguments)
+        if isinstance(data, Custom) and self.trained:
+            # Now, since other classes or channels would give the backbone another shape.
+            data.check_same_images({key: self.checksums[key] for key in ("train", "val")})
+        return data
+
     def work(self) -> None:
         # Other training images would change S, and could put trained-on ones in the held-out split.
         self.datamodule.check_same_images({"train": self.checksums["train"]})
@@ -98,8 +128,37 @@ class Test(Evaluation):
 class Predict(Evaluation):
     name = "predict"
 
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        super().add_arguments_to_parser(parser)
+        parser.add_argument("--images", type=str)
+        parser.add_argument("--out", type=str)
+
+    def before_instantiate_classes(self) -> None:
+        super().before_instantiate_classes()
+        self.out = Path(self.config.out or self.folder.predictions).expanduser()
+        if self.out.suffix.lower() != ".csv":
+            raise InputError(f"--out is {self.out}. Give a file whose name ends in .csv.")
+        self.writer = PredictionWriter(self.out)
+
+    def build_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
+        if self.config.images is not None:
+            return self._unlabelled(Path(self.config.images).expanduser(), data_class, arguments)
+        try:
+            data = super().build_data(data_class, **arguments)
+        except NoTestSplit:
+            if not (root := self._other_root_with_images(arguments)):
+                raise
+            return self._unlabelled(root, data_class, arguments)
+        # A user's own DataModule may well read its test split from a folder of images.
+        absent = isinstance(data, Digits) or (
+            isinstance(data, Benchmark) and not data.is_under_root()
+        )
+        if absent and (root := self._other_root_with_images(arguments)):
+            return self._unlabelled(root, data_class, arguments)
+        return data
+
     def own_callbacks(self) -> list[Callback]:
-        return [PredictionWriter(self.folder.predictions)]
+        return [self.writer]
 
     def work(self) -> None:
         self.trainer.predict(
@@ -109,4 +168,24 @@ class Predict(Evaluation):
             return_predictions=False,
         )
         if self.trainer.is_global_zero:
-            print(f"Predictions are in {self.folder.predictions}")
+            print(f"Predictions are in {self.out}")
+
+    def _other_root_with_images(self, arguments: Section) -> Path | None:
+        """People give the folder to label as data.root too."""
+        stored = self.stored["data"].get("init_args", {})
+        root, own = (Path(keys.get("root") or "").expanduser() for keys in (arguments, stored))
+        return root if root.resolve() != own.resolve() and holds_images(root) else None
+
+    def _unlabelled(
+        self, place: Path, data_class: type[ImageDataModule], arguments: Section
+    ) -> ImageDataModule:
+        # Older checkpoints have no description.
+        trained = self.trained or Description.of(data_class(**arguments))
+        files, images = read_unlabelled(place, trained)
+        log.info(f"Labelling {len(files):,} image{'s' * (len(files) != 1)} from {place}")
+        self.writer = FileLabelWriter(self.out, files, trained.class_names)
+        data = EvaluationImages(images, trained)
+        if isinstance(stated := getattr(data_class, "preprocessing", None), Preprocessing):
+            # It may be a subclass that normalises in its own way.
+            data.preprocessing = replace(stated, mean=tuple(trained.mean), std=tuple(trained.std))
+        return data

@@ -4,7 +4,7 @@ SUMMARIES = {
     "fit": "Train. Run again on the same folder, it resumes.",
     "validate": "Held-out error and bound terms of a trained run.",
     "test": "Test error of a trained run.",
-    "predict": "Write a trained run's prediction for each test image to predictions.csv.",
+    "predict": "Label a folder of images, or the test split, with a trained run, into a CSV file.",
 }
 
 FIT_KEYS = """\
@@ -12,6 +12,7 @@ FIT_KEYS = """\
   --run_dir DIR               The run's folder; by default one under runs/, named for the settings
   --seed_everything N
   --data.root DIR             Where the data is, or is downloaded to
+  --data.image_size N         With custom.yaml: the side that your images are scaled to
   --data.batch_size N         Over all ranks together
   --data.train_size N         Class-balanced subsets; also test_size and labelled_size
   --data.val_size N           Training images to hold out, in place of the test split
@@ -30,6 +31,11 @@ EVALUATION_KEYS = """\
   --data.test_size N          A class-balanced subset
   --trainer.devices N"""
 
+PREDICT_KEYS = f"""\
+{EVALUATION_KEYS}
+  --images DIR                Label the images in this folder, in place of the test split
+  --out FILE.csv              By default predictions.csv in the run's folder"""
+
 
 def overview() -> str:
     commands = "\n".join(f"  {name:<10}{summary}" for name, summary in SUMMARIES.items())
@@ -45,6 +51,8 @@ def command_help(name: str) -> str:
     example, keys = "--run_dir runs/my_run", EVALUATION_KEYS
     if name == "fit":
         example, keys = "--config experiments/cifar100_dual.yaml --trainer.max_epochs 30", FIT_KEYS
+    if name == "predict":
+        example, keys = "--run_dir runs/my_run --images new_photos", PREDICT_KEYS
     return (
         f"{SUMMARIES[name]}\n\n"
         f"example: python -m lit_alt {name} {example}\n\n"

@@ -10,6 +10,7 @@ from lightning.pytorch import Trainer
 from lit_alt import __version__
 from lit_alt.cli.hardware import describe_hardware
 from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.data.description import Description
 
 
 def build_result(
@@ -27,6 +28,7 @@ def build_result(
         **test,
         **rows[-1],
         "dataset": data.name,
+        "data": Description.of(data).as_dict(),
         "sizes": sizes,
         "subset": trained_on < official_train or test["test/count"] < official_test,
         "checksums": data.checksums,
