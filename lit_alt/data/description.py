@@ -23,7 +23,7 @@ class Description:
     def of(cls, data: ImageDataModule) -> Self:
         """A DataModule may state `class_names` and `image_shape`, and need not."""
         names = getattr(data, "class_names", None) or range(data.num_classes)
-        shape = getattr(data, "image_shape", None) or data.splits.train.images.shape[1:]
+        shape = getattr(data, "image_shape", None) or _image_shape(data.splits.train)
         mean, std = data.preprocessing.mean, data.preprocessing.std
         return cls([*map(str, names)], [*map(int, shape)], [*map(float, mean)], [*map(float, std)])
 
@@ -33,6 +33,11 @@ class Description:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         return cls(stored["class_names"], stored["image_shape"], stored["mean"], stored["std"])
+
+
+def _image_shape(split: Split) -> torch.Size:
+    images, _ = split.batch(torch.arange(1))
+    return images.permute(0, 2, 3, 1).shape[1:]
 
 
 class EvaluationImages(ImageDataModule):

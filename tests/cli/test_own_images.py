@@ -12,7 +12,14 @@ from lit_alt.cli import main
 from lit_alt.data import CIFAR10, Digits
 from lit_alt.models import WideResNet
 from tests.data.files import coloured, png, samples, write_folders, write_parquet
-from tests.helpers import EXPERIMENTS, error_of, printed_metrics, result_of, weights_of
+from tests.helpers import (
+    EXPERIMENTS,
+    assert_same_run,
+    error_of,
+    printed_metrics,
+    result_of,
+    weights_of,
+)
 
 NAMES = ["007", "=1+1", 'crème, "brûlée"']
 CELLS = ["'007", "'=1+1", 'crème, "brûlée"']
@@ -172,6 +179,23 @@ def test_a_cifar_run_names_its_classes_and_downloads_nothing(tmp_path):
     run("predict", "--run_dir=run", "--data.root=new")
     assert [row["prediction"] for row in table("run/predictions.csv")] == expected
     assert len([*folder.iterdir()]) == 10
+
+
+def test_an_interrupted_run_resumes_unless_its_val_images_changed(tmp_path, monkeypatch, capsys):
+    for split, images in ("train", TRAIN), ("val", TEST):
+        write_folders(tmp_path / "data" / split, images)
+    flags = "--trainer.max_epochs=2", "--trainer.callbacks=tests.plugins.Interrupt"
+    fit = [*CUSTOM, "--data.root=data", *flags]
+    run(*fit, "--run_dir=whole")
+    with monkeypatch.context() as patch:
+        patch.setenv("STOP_AT_STEP", "2")
+        with pytest.raises(InterruptedError):
+            run(*fit, "--run_dir=resumed")
+    run(*fit, "--run_dir=resumed")
+    assert_same_run("whole", "resumed")
+    assert result_of("whole")["heldout/count"] == 9
+    Path("data/val/ant/0.png").unlink()
+    assert "The val images" in error_of(capsys, [*fit, "--run_dir=whole"])
 
 
 def test_mistakes_are_short_and_lose_nothing(trained, tmp_path, capsys):

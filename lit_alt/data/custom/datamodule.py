@@ -1,5 +1,6 @@
 """The DataModule for the user's own images."""
 
+import copy
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -96,8 +97,12 @@ class Custom(ImageDataModule):
 
     @cached_property
     def splits(self) -> Splits:
-        val = self._loaded.val
-        return super().splits if val is None else replace(super().splits, val=val)
+        # `preprocessing` follows from the splits, so a copy with a neutral one chooses them.
+        val, channels = self._loaded.val, self._loaded.train.images.shape[-1]
+        chooser = copy.copy(self)
+        chooser.preprocessing = Preprocessing((0.0,) * channels, (1.0,) * channels, 0, flip=False)
+        splits = super(Custom, chooser).splits
+        return splits if val is None else replace(splits, val=val)
 
     @cached_property
     def checksums(self) -> dict[str, str]:
