@@ -5,6 +5,7 @@ import pytest
 
 from lit_alt.cli.fit import Fit
 from lit_alt.keys import KEYS
+from tests.data.files import coloured, write_folders
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,13 +34,15 @@ def test_links_lead_somewhere(page):
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower()
 
 
-def test_every_fit_command_is_valid(monkeypatch):
+def test_every_fit_command_is_valid(monkeypatch, tmp_path):
     monkeypatch.chdir(ROOT)
     script = "".join(block for page in PAGES for block in code_blocks(page, "sh"))
     commands = re.findall(r"python -m lit_alt fit ([^#\n]*)", script.replace("\\\n", " "))
     assert len(commands) >= 4
+    own_images = [f"--data.root={write_folders(tmp_path, coloured(6))}"]
     for command in commands:
-        assert Fit([*command.split(), "--trainer.accelerator=cpu"]).trainer.max_epochs > 0
+        flags = ["--trainer.accelerator=cpu", *own_images * ("custom.yaml" in command)]
+        assert Fit([*command.split(), *flags]).trainer.max_epochs > 0
 
 
 def test_the_example_experiment(tmp_path, monkeypatch):
