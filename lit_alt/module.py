@@ -14,7 +14,9 @@ from torch.nn.functional import cross_entropy
 from torch.optim.lr_scheduler import LambdaLR
 
 from lit_alt.data.datamodule import ImageDataModule
-from lit_alt.errors import RunError, check_positive, check_range
+from lit_alt.errors import InputError, RunError, check_positive, check_range
+from lit_alt.models.layout import set_layout
+from lit_alt.models.trial import check_logits
 from lit_alt.regularizers import Batch, Regularizer, Step
 from lit_alt.seeding import derive_seed, seeded_generator
 from lit_alt.sharding import Shard
@@ -55,7 +57,8 @@ class Classifier(LightningModule):
             check_range("model.lr_milestones, as fractions of the run,", milestone, 0, 1)
         check_positive("model.lr_decay", lr_decay)
         optimizer(backbone.parameters())  # Checks its arguments now, before any work is done.
-        self.backbone = backbone.to(memory_format=torch.channels_last)
+        set_layout(backbone, torch.channels_last)
+        self.backbone = backbone
         self.regularizer = regularizer
         self.epoch_metrics: dict[str, float] = {}
         self._build_optimizer = optimizer
@@ -74,13 +77,15 @@ class Classifier(LightningModule):
         return self.backbone(images)
 
     def evaluate(self, images: Tensor) -> Tensor:
-        """Logits for uint8 images, with no augmentation."""
+        """Logits for images as a split holds them, with no augmentation."""
         dtype = cast(torch.dtype, self.dtype)
         if not len(images):
             return images.new_empty((0, self.data.num_classes), dtype=dtype)
         # Half-precision logits often tie, and a tie counts as an error.
         with torch.autocast(self.device.type, enabled=False):
-            return self(self.data.preprocessing.normalize(images, dtype))
+            logits = self(self.data.preprocessing.normalize(images, dtype))
+        check_logits(logits, len(images), self.data.num_classes)
+        return logits
 
     def record(self, metrics: Mapping[str, float]) -> None:
         """Add to the epoch's row, at full precision, and to the metrics that callbacks monitor."""
@@ -90,6 +95,13 @@ class Classifier(LightningModule):
             self.epoch_metrics[key] = value
             # All ranks hold the value already. The last two flags skip a reduction and its warning.
             self.log(key, float(value), logger=False, sync_dist=True, rank_zero_only=True)
+
+    def setup(self, stage: str) -> None:
+        if not isinstance(self.data, ImageDataModule):
+            raise InputError(
+                "Classifier needs an ImageDataModule. Wrap any other DataModule: "
+                "datamodule=lit_alt.data.foreign.ForeignData(yours)."
+            )
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = self._build_optimizer(self.parameters())
