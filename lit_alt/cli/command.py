@@ -1,7 +1,7 @@
 """What `fit`, `validate`, `test` and `predict` share: from arguments to instantiated objects."""
 
-import copy
 import json
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,12 +9,15 @@ from typing import Any
 
 from jsonargparse import ArgumentError, Namespace
 from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.pytorch import Callback, Trainer
+from lightning.pytorch import Callback, LightningDataModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import Logger
 
 from lit_alt.callbacks import GeneralizationBounds
-from lit_alt.cli.changes import flatten
+from lit_alt.cli import data_section
+from lit_alt.cli.backbone import Backbone, show_backbone_help
+from lit_alt.cli.backbone_trial import try_backbone
+from lit_alt.cli.class_paths import check_imports, import_from_working_folder
 from lit_alt.cli.compose import Section, compose
 from lit_alt.cli.config_files import read_layers
 from lit_alt.cli.console import set_up_console
@@ -27,7 +30,8 @@ from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.errors import InputError, check_range
 from lit_alt.module import Classifier
 
-SIZES_FROM_DATA = ("num_classes", "in_channels")
+BACKBONE_FLAG = "--model.backbone."
+UNWRITABLE = "Unable to serialize instance"
 
 
 class Command(LightningCLI, ABC):
@@ -39,11 +43,10 @@ class Command(LightningCLI, ABC):
 
     def __init__(self, arguments: Sequence[str]) -> None:
         set_up_console()
+        import_from_working_folder()
         self.arguments = list(arguments)
         super().__init__(
             Classifier,
-            ImageDataModule,
-            subclass_mode_data=True,
             trainer_class=trainer_with_exact_limits,
             trainer_defaults=TRAINER_DEFAULTS,
             parser_kwargs={"exit_on_error": False, "allow_abbrev": False, "dump_header": None},
@@ -56,7 +59,8 @@ class Command(LightningCLI, ABC):
     def run(self) -> None:
         # Before Lightning starts any other rank, so that a fault is reported once, and early.
         self.datamodule.prepare_data()
-        _ = self.datamodule.splits
+        trains = self.name == "fit"
+        try_backbone(self.model.backbone, self.datamodule, self.trainer if trains else None)
         try:
             self.work()
         except MisconfigurationException as error:
@@ -70,6 +74,9 @@ class Command(LightningCLI, ABC):
         """Settings that go beneath the user's files and flags."""
         return []
 
+    def build_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
+        return data_class(**arguments)
+
     def own_callbacks(self) -> list[Callback]:
         return []
 
@@ -81,12 +88,17 @@ class Command(LightningCLI, ABC):
         parser.add_argument("--seed_everything", type=int, default=0)
         parser.add_argument("--run_dir", type=str)
 
+    def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_lightning_class_args(self.trainer_class, "trainer")
+        parser.set_defaults({f"trainer.{key}": value for key, value in TRAINER_DEFAULTS.items()})
+        parser.add_argument("--model.backbone", type=dict)  # `Backbone` checks and builds it.
+        parser.add_class_arguments(
+            Classifier, "model", skip={"backbone"}, fail_untyped=False, instantiate=False
+        )
+        parser.add_lightning_class_args(LightningDataModule, "data", subclass_mode=True)
+
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_class_arguments(GeneralizationBounds, "bounds")
-        for size in SIZES_FROM_DATA:
-            parser.link_arguments(
-                f"data.{size}", f"model.backbone.init_args.{size}", apply_on="instantiate"
-            )
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         self._show_any_help()
@@ -95,49 +107,64 @@ class Command(LightningCLI, ABC):
         given = [layer for _, layers in files for layer in layers] + self.flags.overrides
         layers = self.base_layers(given) + given
         self.composed = compose(layers)
-        self.config = self.parse(self.composed, self.flags.for_parser)
+        self.config, self.backbone = self._parse(self.composed, self.flags.for_parser)
         check_range("seed_everything", self.config.seed_everything, 0, 2**32 - 1)
         warn_of_overridden_files(files)
         warn_of_lost_flags(layers, self.flags.overrides, self.composed)
 
-    def parse(self, settings: Section, for_parser: Sequence[str] = ()) -> Namespace:
+    def _parse(
+        self, settings: Section, for_parser: Sequence[str] = ()
+    ) -> tuple[Namespace, Backbone]:
         if "class_path" not in settings.get("data", {}):
             raise InputError(
                 "No data set is chosen. Start from an experiment, such as "
                 "--config experiments/quickstart.yaml."
             )
+        settings = _without_unwritable(settings)
+        check_imports(settings)
+        data_section.set_aside_adapter_keys(settings["data"])
+        appends = [flag for flag in for_parser if flag.startswith(BACKBONE_FLAG)]
+        for_parser = [flag for flag in for_parser if flag not in appends]
+        backbone = Backbone(settings.get("model", {}).get("backbone", {}), appends)
+        settings["model"]["backbone"] = backbone.settings()
         try:
-            config = self.parser.parse_object(copy.deepcopy(settings))
-            return self.parser.parse_args(for_parser, namespace=config) if for_parser else config
+            config = self.parser.parse_object(settings)
+            if for_parser:
+                config = self.parser.parse_args(for_parser, namespace=config)
         except ArgumentError as error:
             raise InputError(shorten(str(error), self.parser)) from error
+        return config, backbone
 
     def resolved_again(self, stored: Section) -> Section:
         """A stored run's settings, with the default of any key that was added since."""
-        return self.resolved(self.parse(stored))
+        return self.resolved(self._parse(stored)[0])
 
     def resolved(self, config: Namespace) -> Section:
         """Every setting as plain data, without the run's own location: its folder can move."""
-        settings = json.loads(self.parser.dump(config, format="json", skip_unset=False))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=rf"\s*{UNWRITABLE}")
+            dumped = self.parser.dump(config, format="json", skip_unset=False)
+        settings = _without_unwritable(json.loads(dumped))
         for key in "run_dir", "ckpt_path":
             settings.pop(key, None)
-        if root := config.get("data.init_args.root"):
+        if data_section.is_foreign(settings["data"]):
+            data_section.restore_adapter_keys(settings["data"])
+        elif root := config.get("data.init_args.root"):
             settings["data"]["init_args"]["root"] = str(Path(root).expanduser().absolute())
         return settings
 
     def instantiate_classes(self) -> None:
         try:
-            super().instantiate_classes()
+            # In this order, on which the seed's initial weights depend.
+            self.datamodule = data_section.instantiate(self.config.data, self.build_data)
+            backbone = self.backbone.build(self.datamodule)
+            others = self.config.clone()
+            del others["data"], others["model.backbone"]
+            self.config_init = self.parser.instantiate(others)
+            self.model = Classifier(backbone, **vars(self.config_init.model))
+            self.trainer = self.instantiate_trainer()
         except (ValueError, MisconfigurationException) as error:
-            raise InputError(" ".join(str(error).split())) from error
-
-    def after_instantiate_classes(self) -> None:
-        # The parser would replace these without a word.
-        given = dict(flatten(self.composed))
-        for size in SIZES_FROM_DATA:
-            actual = getattr(self.datamodule, size)
-            if str(given.get(f"model.backbone.{size}", actual)) != str(actual):
-                raise InputError(f"model.backbone.{size} is {actual} for this data. Leave it out.")
+            raise _own_error(error) or InputError(" ".join(str(error).split())) from error
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         callbacks = [self.config_init.bounds, *self.own_callbacks()]
@@ -152,6 +179,31 @@ class Command(LightningCLI, ABC):
                 raise SystemExit(0)
             if argument.startswith("--") and argument.partition("=")[0].endswith(".help"):
                 try:
+                    if argument.startswith(BACKBONE_FLAG):
+                        show_backbone_help(self.arguments[index:])
                     self.parser.parse_args(self.arguments[index:])
                 except ArgumentError as error:
                     raise InputError(str(error)) from error
+
+
+def _without_unwritable(node: Any) -> Any:
+    """A copy without the parser's note for a default such as `transform=ToTensor()`.
+
+    Read back from a config, the note itself would become the argument.
+    """
+    if isinstance(node, list):
+        return [_without_unwritable(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        name: _without_unwritable(value)
+        for name, value in node.items()
+        if not (isinstance(value, str) and value.startswith(UNWRITABLE))
+    }
+
+
+def _own_error(error: BaseException | None) -> InputError | None:
+    """The InputError that a class raised, with its line breaks, if the parser has wrapped it."""
+    while error and not isinstance(error, InputError):
+        error = error.__cause__
+    return InputError(str(error)) if error else None

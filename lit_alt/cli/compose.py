@@ -8,6 +8,7 @@ from typing import Any
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from lit_alt.cli.class_paths import same_class
 from lit_alt.errors import InputError
 
 Section = dict[str, Any]
@@ -83,7 +84,7 @@ def _merge_classes(base: Any, layer: Any, key: str) -> Section:
     """A different class starts afresh: an argument of the same name may mean something else."""
     base, layer = _spelled_out(base, key), _spelled_out(layer, key)
     old, new = base.get("class_path"), layer.get("class_path")
-    if old and new and _same_class(old, new):
+    if old and new and same_class(str(old), str(new), key):
         layer["class_path"] = old
     elif old and new:
         base = {}
@@ -98,16 +99,10 @@ def _spelled_out(node: Any, key: str) -> Section:
         raise InputError(f"{key} must be a class name or a section, not {node!r}.")
     arguments = dict(node or {})
     spelled = {name: arguments.pop(name) for name in CLASS_KEYS if name in arguments}
+    if key == "model.backbone":  # It has one set of arguments, whether or not they go to **kwargs.
+        arguments = _section(spelled.pop("dict_kwargs", None)) | arguments
     return spelled | {"init_args": _section(spelled.get("init_args")) | arguments}
 
 
 def _section(node: Any) -> Section:
     return node if isinstance(node, dict) else {}
-
-
-def _same_class(first: Any, second: Any) -> bool:
-    """`VAT`, `lit_alt.regularizers.VAT` and `lit_alt.regularizers.vat.VAT` are one class."""
-    *first_module, first_name = str(first).split(".")
-    *second_module, second_name = str(second).split(".")
-    shared = min(len(first_module), len(second_module))
-    return first_name == second_name and first_module[:shared] == second_module[:shared]

@@ -20,12 +20,12 @@ def warn_of_overridden_files(files: list[tuple[Path, list[Section]]]) -> None:
 
 def warn_of_lost_flags(layers: list[Section], flags: list[Section], merged: Section) -> None:
     """`layers` are all of them, the flags included, and `merged` is their composition."""
-    kept = [f"{key}." for key, _ in flatten(merged)]
+    kept = [f"{key}.".replace(".dict_kwargs.", ".") for key, _ in flatten(merged)]
     for key, _ in (item for flag in flags for item in flatten(flag)):
         if key.startswith("vars."):
             if _composed([*layers, {key: "something else"}]) == merged:
                 log.warning(f"--{key} has no effect: nothing in this experiment uses it.")
-        elif not any(name.startswith(f"{key}.") for name in kept):
+        elif not any(name.startswith(f"{key}.".replace(".dict_kwargs.", ".")) for name in kept):
             log.warning(f"--{key} has no effect: a later flag changes the class. Put that first.")
 
 

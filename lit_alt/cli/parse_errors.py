@@ -3,20 +3,26 @@
 import inspect
 import pydoc
 import re
+from types import ModuleType
 
 from jsonargparse import ArgumentParser, Namespace
 
-from lit_alt import data, models, regularizers
+from lit_alt import data, regularizers
 from lit_alt.cli.suggestions import did_you_mean
+from lit_alt.data.datamodule import ImageDataModule
+
+
+def _usable_classes(package: ModuleType, base: type) -> list[str]:
+    return [
+        name
+        for name, found in inspect.getmembers(package, inspect.isclass)
+        if name in package.__all__ and issubclass(found, base) and not inspect.isabstract(found)
+    ]
+
 
 BUILT_IN_CLASSES = {
-    "data": data.__all__,
-    "model.backbone": models.__all__,
-    "model.regularizer": [
-        name
-        for name in regularizers.__all__
-        if getattr(regularizers, name) in regularizers.Regularizer.__subclasses__()
-    ],
+    "data": _usable_classes(data, ImageDataModule),
+    "model.regularizer": _usable_classes(regularizers, regularizers.Regularizer),
 }
 
 
@@ -38,9 +44,20 @@ def shorten(message: str, parser: ArgumentParser) -> str:
     if short_name := re.search(r"Expected a dot import path string: (\S+)", innermost):
         hint = did_you_mean(short_name[1], BUILT_IN_CLASSES.get(key, ()))
         return f"{key}: no class is called {short_name[1]}. {hint} Your own needs its import path."
-    if missing := re.search(r"arguments are required: (.+)", message):
+    if wrong := re.search(r"Import path (\S+) does not correspond to a subclass of (\w+)", message):
         return (
-            f"{key or 'The configuration'} lacks {missing[1]}. "
+            f"{key}: {wrong[1]} is no {wrong[2]}. "
+            f"Name a subclass of it, or a function annotated with -> {wrong[2]}."
+        )
+    if abstract := re.search(r"but (\S+) is abstract", message):
+        methods = sorted(getattr(pydoc.locate(abstract[1]), "__abstractmethods__", ()))
+        return f"{key}: {abstract[1]} is abstract. It needs a method {' and '.join(methods)}."
+    if missing := re.search(r"arguments are required: (.+)", message):
+        name = ".".join([*path, missing[1].split(",")[0]]).replace("init_args.", "")
+        if key or name.startswith("model.backbone."):
+            return f"{name} has no default. Give it: --{name} VALUE."
+        return (
+            f"The configuration lacks {missing[1]}. "
             "Start from an experiment, such as --config experiments/quickstart.yaml."
         )
     lines = (line.strip(" -") for line in message.splitlines())

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 MOST_CHOICES_LISTED = 12
 
 
-def did_you_mean(name: str, choices: Iterable[str], prefix: str = "") -> str:
+def did_you_mean(
+    name: str, choices: Iterable[str], prefix: str = "", otherwise: str = "See --help."
+) -> str:
     by_lower_case = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
     if nearest := nearest or [
@@ -15,4 +17,4 @@ def did_you_mean(name: str, choices: Iterable[str], prefix: str = "") -> str:
         return f"Did you mean {prefix}{by_lower_case[nearest[0]]}?"
     if 0 < len(by_lower_case) <= MOST_CHOICES_LISTED:
         return f"Choose from: {', '.join(by_lower_case.values())}."
-    return "See --help."
+    return otherwise
