@@ -1,7 +1,7 @@
 """Labelled images, and seeded ways to choose among them."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -59,7 +59,7 @@ def with_label_noise(
     """Each label is drawn again with that chance, from all classes: it may come out the same."""
     redrawn = torch.rand(len(split), generator=generator) < chance
     random_labels = torch.randint(classes, (len(split),), generator=generator)
-    return Split(split.images, torch.where(redrawn, random_labels, split.labels))
+    return replace(split, labels=torch.where(redrawn, random_labels, split.labels))
 
 
 def _rows_in_turn(
