@@ -1,4 +1,4 @@
-"""Writes that leave the old file or the new one, never a part of either."""
+"""Writes that leave the old file or the new one, and short errors about files."""
 
 import os
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from lit_alt.errors import RunError
+from lit_alt.errors import InputError, RunError
 
 
 @contextmanager
@@ -20,6 +20,7 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+        _sync_folder(path.parent)
     except OSError as error:
         raise write_error(path, error) from error
     finally:
@@ -32,8 +33,27 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
+def expand_home(path: Path | str) -> Path:
+    """As in a shell, `~name` stays as it is if there is no such user. pathlib raises."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def read_error(path: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {error.strerror or error}. Check its permissions.")
+
+
 def write_error(path: Path, error: OSError) -> RunError:
     return RunError(
         f"Cannot write {path}: {error.strerror or error}. "
         "Free some space or make the folder writable, then repeat the command."
     )
+
+
+def _sync_folder(folder: Path) -> None:
+    """Keeps renames in order through a power cut. Some systems cannot, and that is no failure."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from lit_alt.errors import InputError
-from lit_alt.files import write_error, write_text
+from lit_alt.files import expand_home, read_error, write_error, write_text
 
 FORMAT_VERSION = 1
 CONFIG_HEADER = "# The resolved configuration of a lit_alt run."
@@ -25,13 +25,19 @@ def check_format_version(stored: Any, path: Path) -> None:
 
 class RunFolder:
     def __init__(self, path: Path | str) -> None:
-        self.path = Path(path).expanduser()
+        self.path = expand_home(path)
         self.config = self.path / "config.yaml"
         self.metrics = self.path / "metrics.jsonl"
         self.checkpoint = self.path / "checkpoints" / "last.ckpt"
         self.result = self.path / "result.json"
         self.report = self.path / "report.html"
         self.predictions = self.path / "predictions.csv"
+
+    def is_finished(self) -> bool:
+        try:
+            return self.result.exists()
+        except OSError as error:
+            raise write_error(self.path, error) from error
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -45,6 +51,10 @@ class RunFolder:
                     f"Another process is training in {self.path}. "
                     "Wait for it, or give another --run_dir."
                 ) from None
+            except (FileExistsError, NotADirectoryError) as error:
+                raise InputError(
+                    f"{self.path} is a file, or lies under one. Give a folder as --run_dir."
+                ) from error
             except OSError as error:
                 raise write_error(self.path, error) from error
             yield
@@ -72,5 +82,7 @@ class RunFolder:
                 f"{self.result} is damaged. Delete it and repeat the command, "
                 "which writes it again from the checkpoint."
             ) from error
+        except OSError as error:
+            raise read_error(self.result, error) from error
         check_format_version(result, self.result)
         return result

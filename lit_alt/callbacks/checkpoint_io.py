@@ -7,13 +7,16 @@ import torch
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from lit_alt.errors import InputError
-from lit_alt.files import atomic_writer
+from lit_alt.files import atomic_writer, read_error
 from lit_alt.run_folder import check_format_version
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
+def read_checkpoint(path: Path, tensors: bool = True) -> dict[str, Any]:
+    """Without `tensors`, their values are not read from the file."""
     try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        checkpoint = torch.load(path, map_location="cpu" if tensors else "meta", weights_only=True)
+    except PermissionError as error:
+        raise read_error(path, error) from error
     except Exception as error:  # A damaged file fails in many ways.
         raise InputError(
             f"Cannot read {path}: it is damaged, or holds more than tensors and plain data. "

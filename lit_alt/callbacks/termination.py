@@ -1,24 +1,28 @@
-"""Makes SIGTERM end a run at once, as a failure."""
+"""Makes SIGTERM end a command at once, as a failure."""
 
 import signal
 import threading
 from types import FrameType
+from typing import NoReturn
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 
 class ExitOnSigterm(Callback):
-    """Lightning's own handler exits with 0, which a scheduler takes for a finished run.
+    """Lightning's own handler exits with 0 from training, and lets an evaluation run on.
 
     Nothing needs saving first: a resume starts from the last epoch's checkpoint.
     """
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        def stop(number: int, frame: FrameType | None) -> None:
-            if trainer.strategy.launcher is not None:
-                trainer.strategy.launcher.kill(number)
-            raise SystemExit(128 + number)
-
-        # Lightning puts back the handler from before `fit` when that ends.
+    def _take_over(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Lightning sets its handler just before these hooks, and puts back the old one at the end.
         if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, stop)
+            signal.signal(signal.SIGTERM, _exit)
+        if trainer.received_sigterm:
+            _exit(signal.SIGTERM, None)
+
+    on_train_start = on_validation_start = on_test_start = on_predict_start = _take_over
+
+
+def _exit(number: int, frame: FrameType | None) -> NoReturn:
+    raise SystemExit(128 + number)

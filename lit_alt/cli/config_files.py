@@ -1,5 +1,7 @@
 """Reads YAML config files, and follows their `extends:` lists."""
 
+import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,14 +11,19 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from lit_alt.errors import InputError
+from lit_alt.files import expand_home, read_error
+
+log = logging.getLogger(__name__)
 
 LARGEST_FILE_BYTES = 100_000
 DEEPEST_NESTING = 20
+# Text copied from a web page may have no-break spaces where YAML needs plain ones.
+PASTED_SPACES = re.compile(r"(?:^|(?<=:)|(?<=[ \xa0]-)|(?<=^-))[ \xa0]+", re.MULTILINE)
 
 
 def read_layers(path: Path) -> list[dict[str, Any]]:
     """The contents of the file's ancestors, each once, and then its own: the order to merge in."""
-    path = path.expanduser()
+    path = expand_home(path)
     if not path.is_file():
         raise InputError(f"There is no config file {path}. Check the path after --config.")
     return list(_layers(path, chain=(), seen=set()))
@@ -26,12 +33,28 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
     try:
         _check_outline(text, source)
         # OmegaConf reads 5e-4 as a number, where PyYAML gives a string.
-        return OmegaConf.to_container(OmegaConf.create(text))  # type: ignore[return-value]
+        contents: Any = OmegaConf.to_container(OmegaConf.create(text))
     except (yaml.YAMLError, OmegaConfBaseException) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{source}, line {mark.line + 1}," if mark else source
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        problem = problem.partition(". See ")[0].rstrip(".")
         raise InputError(f"{place} is not valid YAML: {problem}. Correct it.") from error
+    check_nesting(contents, source)
+    return contents
+
+
+def check_nesting(node: Any, source: str, depth: int = 0) -> None:
+    """Counts the levels that dotted keys and aliases add, which the outline doesn't show."""
+    if depth > DEEPEST_NESTING:
+        raise _too_deep(source)
+    if isinstance(node, dict | list):
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            check_nesting(child, source, depth + 1 + str(key).count("."))
+
+
+def _too_deep(source: str) -> InputError:
+    return InputError(f"{source} nests more than {DEEPEST_NESTING} deep. Flatten it.")
 
 
 def _check_outline(text: str, source: str) -> None:
@@ -40,7 +63,7 @@ def _check_outline(text: str, source: str) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > DEEPEST_NESTING:
-            raise InputError(f"{source} nests more than {DEEPEST_NESTING} deep. Flatten it.")
+            raise _too_deep(source)
         is_list = depth == 1 and isinstance(event, yaml.SequenceStartEvent)
         if is_list or (depth == 0 and isinstance(event, yaml.ScalarEvent) and event.value):
             raise InputError(f"{source} is not a config: it must hold `key: value` lines.")
@@ -58,7 +81,9 @@ def _layers(path: Path, chain: tuple[Path, ...], seen: set[Path]) -> Iterator[di
         return
     seen.add(identity)
 
-    contents = parse_yaml(_read_text(path), str(path))
+    contents = parse_yaml(PASTED_SPACES.sub(lambda m: " " * len(m[0]), _read_text(path)), str(path))
+    if not contents:
+        log.warning(f"{path} is empty, so it sets nothing.")
     parents = contents.pop("extends", None) or []
     for parent in parents if isinstance(parents, list) else [parents]:
         yield from _layers(_find_parent(str(parent), path), (*chain, identity), seen)
@@ -66,7 +91,7 @@ def _layers(path: Path, chain: tuple[Path, ...], seen: set[Path]) -> Iterator[di
 
 
 def _find_parent(name: str, child: Path) -> Path:
-    parent = Path(name).expanduser()
+    parent = expand_home(name)
     for candidate in child.resolve().parent / parent, parent:
         if candidate.is_file():
             return candidate
@@ -85,4 +110,4 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+        raise read_error(path, error) from error

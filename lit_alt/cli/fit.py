@@ -1,6 +1,5 @@
 """`fit`: train in a run folder, or go on from what it holds."""
 
-import hashlib
 import logging
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -11,13 +10,15 @@ from lightning.pytorch import Callback
 from lightning.pytorch.loggers import Logger
 from omegaconf import OmegaConf
 
+from lit_alt.callbacks.checkpoint_guard import KeepLastGoodCheckpoint
 from lit_alt.callbacks.checkpoint_io import read_checkpoint
 from lit_alt.callbacks.record import RunRecord
 from lit_alt.callbacks.resume import ResumeAtNextEpoch
-from lit_alt.callbacks.termination import ExitOnSigterm
 from lit_alt.cli.changes import changes_against_resume, flatten
 from lit_alt.cli.command import Command
+from lit_alt.cli.default_folder import default_folder
 from lit_alt.cli.hardware import describe_hardware
+from lit_alt.cli.ranks import end_launched_ranks, ranks_end_together
 from lit_alt.cli.result import build_result
 from lit_alt.cli.time_warning import warn_if_slow_on_cpu
 from lit_alt.errors import InputError
@@ -48,10 +49,14 @@ class Fit(Command):
     def own_callbacks(self) -> list[Callback]:
         if self.config.trainer.fast_dev_run:
             return []
-        return [ExitOnSigterm(), ResumeAtNextEpoch(), self.record]
+        return [ResumeAtNextEpoch(), KeepLastGoodCheckpoint(self.folder.checkpoint), self.record]
 
     def own_logger(self) -> Logger | None:
         return self.wandb
+
+    def run(self) -> None:
+        with ranks_end_together(self.trainer):
+            super().run()
 
     def work(self) -> None:
         self.datamodule.check_batch_size(self.trainer.world_size)
@@ -60,8 +65,10 @@ class Fit(Command):
             log.info("The trial passed. With trainer.fast_dev_run, nothing is written.")
             return
         leads = self.trainer.is_global_zero
-        with self.folder.locked() if leads else nullcontext():
-            if self.folder.result.exists():
+        # A finished run is only read, so its folder need not be writable.
+        writes = leads and not self.folder.is_finished()
+        with self.folder.locked() if writes else nullcontext():
+            if self.folder.is_finished():
                 result = self.folder.read_result()
                 self._check_same_experiment(result)
                 closing = ["This run has already finished, so nothing was trained."]
@@ -74,6 +81,7 @@ class Fit(Command):
         try:
             result = self._train()
         except BaseException:
+            end_launched_ranks(self.trainer)  # First: they must not wait for W&B.
             self.wandb.close(None)
             raise
         where = self.wandb.close(result)
@@ -83,7 +91,7 @@ class Fit(Command):
         trainer, folder = self.trainer, self.folder
         checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
         if checkpoint:
-            self._check_same_experiment(read_checkpoint(checkpoint))
+            self._check_same_experiment(read_checkpoint(checkpoint, tensors=False))
         if trainer.is_global_zero:
             folder.write_config(self.config_text)
             self._announce(resuming=checkpoint is not None)
@@ -140,7 +148,6 @@ class Fit(Command):
         self.datamodule.check_same_images(record["checksums"])
 
     def _default_folder(self) -> Path:
-        """The same for the same command, so that it resumes, and new for any other."""
         name = "+".join(file.stem for file in self.flags.files) or "run"
-        digest = hashlib.sha256(self.config_text.encode()).hexdigest()[:8]
-        return Path("runs") / f"{name}-seed{self.config.seed_everything}-{digest}"
+        seed = self.config.seed_everything
+        return default_folder(f"{name}-seed{seed}", self.settings, self.resolved_again)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lit_alt.cli.config_files import parse_yaml
+from lit_alt.cli.config_files import check_nesting, parse_yaml
 from lit_alt.errors import InputError
 
 
@@ -38,6 +38,7 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
             appended.add(key.removesuffix("+") + ".")
             flags.for_parser.append(f"--{key}={value}")
         else:
+            check_nesting({key: value}, f"--{key:.60}")
             flags.overrides.append(_nest(key, _value(key, value)))
     return flags
 

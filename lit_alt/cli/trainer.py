@@ -7,10 +7,15 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import Checkpoint, ProgressBar, StochasticWeightAveraging
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins import CheckpointIO
-from lightning.pytorch.plugins.environments import ClusterEnvironment, LightningEnvironment
+from lightning.pytorch.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    TorchElasticEnvironment,
+)
 
 from lit_alt.callbacks.checkpoint_io import SafeCheckpointIO
 from lit_alt.callbacks.progress import RunProgress
+from lit_alt.callbacks.termination import ExitOnSigterm
 from lit_alt.cli.hardware import device_settings
 from lit_alt.errors import InputError, check_range
 
@@ -57,7 +62,7 @@ def build_trainer(
     _check_supported(settings)
     # Ours first: the bounds must see the weights that validation saw, before a callback that
     # averages weights swaps them back.
-    callbacks = [*callbacks, *_as_list(settings["callbacks"])]
+    callbacks = [ExitOnSigterm(), *callbacks, *_as_list(settings["callbacks"])]
     has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
     if settings["enable_progress_bar"] is not False and not has_bar:
         callbacks.append(RunProgress())
@@ -77,9 +82,23 @@ def build_trainer(
         "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
     }
     try:
-        return Trainer(**(settings | device_settings(settings) | own))
+        trainer = Trainer(**(settings | device_settings(settings) | own))
     except TypeError as error:  # How Lightning rejects some values, such as -1 CPU devices.
         raise InputError(f"trainer: {error}") from error
+    _check_torchrun_agrees(trainer)
+    return trainer
+
+
+def _check_torchrun_agrees(trainer: Trainer) -> None:
+    """With one device, Lightning ignores torchrun, and each process would train by itself."""
+    if not TorchElasticEnvironment.detect():
+        return
+    ranks, local = (int(os.environ.get(name, 1)) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
+    if ranks != trainer.num_devices * trainer.num_nodes:
+        raise InputError(
+            f"torchrun started {ranks} ranks, {local} on this node. "
+            f"Add --trainer.devices {local} --trainer.num_nodes {ranks // local}."
+        )
 
 
 def _check_supported(settings: dict[str, Any]) -> None:

@@ -5,7 +5,8 @@ import os
 import secrets
 import shlex
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -20,7 +21,8 @@ from lit_alt.files import write_text
 log = logging.getLogger(__name__)
 
 CONNECT_TIMEOUT_S = 8.0
-FINISH_TIMEOUT_S = 60.0
+FINISH_TIMEOUT_S = 15.0
+LONGEST_REASON = 150
 
 
 class WandbRunLogger(Logger):
@@ -50,44 +52,57 @@ class WandbRunLogger(Logger):
     @property
     @rank_zero_experiment
     def experiment(self) -> Any:
-        return self._run
+        with self._off_on_failure():
+            if run := self._run:
+                return run
+        return self._start("disabled")
 
     @rank_zero_only
     def log_hyperparams(
         self, params: dict[str, Any] | Namespace, *args: Any, **kwargs: Any
     ) -> None:
-        self._run.config.update(params, allow_val_change=True)
+        with self._off_on_failure():
+            if run := self._run:
+                run.config.update(params, allow_val_change=True)
 
     @rank_zero_only
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        run = self._run
-        # A resume sends every row again. Skip those that the server already has.
-        if metrics.get("epoch", self._last_epoch + 1) > self._last_epoch:
-            run.log(dict(metrics))
+        with self._off_on_failure():
+            run = self._run
+            # A resume sends every row again. Skip those that the server already has.
+            if run and metrics.get("epoch", self._last_epoch + 1) > self._last_epoch:
+                run.log(dict(metrics))
 
     @rank_zero_only
     def close(self, result: Mapping[str, Any] | None) -> str | None:
         """End the run, as failed if there is no result. Returns a line on where to see it."""
-        if "_run" not in vars(self):
+        run = vars(self).get("_run")
+        if run is None or run.disabled:
             return None
-        run = self._run
-        if run.disabled:
-            return None
-        if run.offline:
-            where = f"W&B ran offline. To upload: wandb sync {shlex.quote(run.settings.sync_dir)}"
-        else:
-            where = f"W&B: {run.url}"
-        run.summary.update(dict(result or {}))
-        run.finish(exit_code=0 if result else 1)
-        return where
+        with self._off_on_failure():
+            upload = f"To upload: wandb sync {shlex.quote(run.settings.sync_dir)}"
+            where = f"W&B ran offline. {upload}" if run.offline else f"W&B: {run.url}"
+            run.summary.update(dict(result or {}))
+            try:
+                run.finish(exit_code=0 if result else 1)
+            except TimeoutError:
+                return f"W&B stopped answering, and may lack some rows. {upload}"
+            return where
+        return None
+
+    @contextmanager
+    def _off_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # The client has a process of its own, and fails in many ways.
+            log.warning(f"W&B is off for this run: {_first_line(error)}")
+            self._run = None
+            with suppress(Exception):  # Or else it fails again at exit, with a traceback.
+                wandb.teardown(exit_code=1)
 
     @cached_property
-    def _run(self) -> wandb.Run:
-        try:
-            run = self._start_online() or self._start("offline")
-        except (wandb.Error, OSError, ValueError) as error:
-            log.warning(f"W&B is off for this run: {_first_line(error)}")
-            return self._start("disabled")
+    def _run(self) -> wandb.Run | None:
+        run = self._start_online() or self._start("offline")
         run.define_metric("*", step_metric="epoch")
         if run.resumed:
             self._last_epoch = run.summary.get("epoch", -1)
@@ -121,6 +136,7 @@ class WandbRunLogger(Logger):
                 console="off",
                 init_timeout=CONNECT_TIMEOUT_S,
                 finish_timeout=FINISH_TIMEOUT_S,
+                finish_timeout_raises=True,
             ),
         )
 
@@ -133,4 +149,4 @@ class WandbRunLogger(Logger):
 
 
 def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
+    return str(error).strip().partition("\n")[0][:LONGEST_REASON] or type(error).__name__

@@ -22,6 +22,12 @@ def test_a_failed_write_keeps_the_previous_checkpoint(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_settings_can_be_read_without_the_tensors(tmp_path):
+    torch.save({"format_version": 1, "epoch": 4, "weights": torch.ones(3)}, tmp_path / "last.ckpt")
+    checkpoint = read_checkpoint(tmp_path / "last.ckpt", tensors=False)
+    assert (checkpoint["epoch"], checkpoint["weights"].is_meta) == (4, True)
+
+
 def test_a_checkpoint_cannot_run_code(tmp_path):
     class MakesAFolder:
         def __reduce__(self):

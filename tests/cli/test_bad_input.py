@@ -2,8 +2,10 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from lit_alt.cli import main
+from lit_alt.cli.config_files import read_layers
 from tests.helpers import EXPERIMENTS, ROOT, error_of, fit_arguments
 
 
@@ -50,6 +52,9 @@ from tests.helpers import EXPERIMENTS, ROOT, error_of, fit_arguments
         ("--bounds.every_n_epochs=-1", "bounds.every_n_epochs"),
         ("--seed_everything=-1", "seed_everything must be between"),
         ("--config=nowhere.yaml", "no config file nowhere.yaml"),
+        ("--config=~no-such-user/a.yaml", "no config file ~no-such-user"),
+        (f"--run_dir={__file__}/run", "Give a folder as --run_dir"),
+        pytest.param(f"--{'a.' * 999}a=1", "nests more than 20", id="dots"),
         ("--data.root", "--data.root needs a value"),
         ("stray.yaml", "Write --config FILE"),
     ],
@@ -72,6 +77,48 @@ def test_refused_before_anything_is_written(tmp_path, capsys, flags, complaint):
 )
 def test_incomplete_commands(capsys, arguments, complaint):
     assert complaint in error_of(capsys, arguments)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("a." * 450 + "a: 1", "nests more than 20"),
+        ("a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(30)), "nests"),
+        (
+            "a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)),
+            "limit",
+        ),
+        ("a: &a {b: *a}", "recursive"),
+    ],
+    ids=["dots", "deep aliases", "wide aliases", "loop"],
+)
+def test_limits_hold_for_what_a_short_file_expands_to(tmp_path, capsys, text, complaint):
+    (tmp_path / "mine.yaml").write_text(text)
+    message = error_of(capsys, fit_arguments("run", "--config=mine.yaml"))
+    assert message.startswith("mine.yaml")
+    assert complaint in message
+
+
+def test_no_break_spaces_count_as_spaces_outside_values(tmp_path):
+    path = tmp_path / "pasted.yaml"
+    path.write_text("a:\n\xa0\xa0b:\xa0x\xa0y\n\xa0 c:\n  -\xa01\n", encoding="utf-8")
+    assert read_layers(path) == [{"a": {"b": "x\xa0y", "c": [1]}}]
+
+
+def test_an_empty_file_gets_a_warning(tmp_path, capsys):
+    (tmp_path / "mine.yaml").touch()
+    with pytest.raises(SystemExit):
+        main(fit_arguments("run", "--config=mine.yaml", "--print_config"))
+    assert "warning: mine.yaml is empty" in capsys.readouterr().err
+
+
+def test_torchrun_and_the_trainer_must_agree(monkeypatch, capsys):
+    monkeypatch.setattr(torch.distributed, "is_torchelastic_launched", lambda: True)
+    monkeypatch.setenv("WORLD_SIZE", "4")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    for name in "RANK", "LOCAL_RANK":
+        monkeypatch.setenv(name, "0")
+    assert "--trainer.devices 2 --trainer.num_nodes 2" in error_of(capsys, fit_arguments("run"))
 
 
 @pytest.mark.parametrize(

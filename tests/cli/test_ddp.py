@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from lit_alt.cli import main
+from tests.forked import run_ranks
 from tests.helpers import (
     assert_same_run,
     fit,
@@ -50,8 +51,42 @@ def test_two_ranks_record_the_saved_network_and_resume_exactly(tmp_path, capsys)
     assert alone == pytest.approx({key: together[key] for key in alone}, rel=1e-4)
 
     run_process(fit_arguments("broken", *flags), 143, STOP_AT_STEP="4", STOP_SIGNAL="SIGTERM")
-    run_process(fit_arguments("broken", *flags))
+    assert [ending.status for ending in run_ranks(fit_arguments("broken", *flags), 2)] == [0, 0]
     assert_same_run("broken", "whole")
+
+
+def test_the_device_count_may_change_on_resume():
+    flags = (
+        "--model.backbone=tests.plugins.NoBatchNorm",
+        "--trainer.precision=64-true",
+        "--trainer.callbacks=tests.faults.Fault",
+        "--trainer.max_epochs=3",
+        "--data.batch_size=48",
+        "--bounds.every_n_epochs=0",
+    )
+    for epochs, ranks in enumerate((2, 3), start=1):
+        endings = run_ranks(fit_arguments("mixed", *flags), ranks, FAULT=f"killed {3 * epochs + 1}")
+        assert all(ending.status for ending in endings)
+        assert len(rows_of("mixed")) == epochs
+    mixed, one = fit("mixed", *flags), fit("one", *flags)
+    torch.testing.assert_close(weights_of(mixed), weights_of(one), rtol=0, atol=1e-10)
+    for row, expected in zip(untimed(rows_of(mixed)), untimed(rows_of(one)), strict=True):
+        assert row == pytest.approx(expected, abs=1e-9)
+
+
+def test_evaluation_and_bound_terms_agree_on_one_two_and_three_ranks(capsys):
+    sizes = "--data.train_size=131", "--data.val_size=53", "--data.test_size=61"
+    fit("run", *sizes, "--trainer.precision=64-true", "--trainer.max_epochs=1")
+    for name, key, count in ("validate", "heldout/count", 53), ("test", "test/count", 61):
+        command = [name, "--run_dir=run", "--trainer.accelerator=cpu"]
+        capsys.readouterr()
+        assert main(command) == 0
+        (alone,) = untimed([printed_metrics(capsys.readouterr().out)])
+        assert alone[key] == count
+        assert name == "test" or "bound/ramp/product" in alone
+        for ranks in 2, 3:
+            (together,) = untimed([printed_metrics(run_ranks(command, ranks)[0].output)])
+            assert together == pytest.approx(alone, rel=1e-5)
 
 
 def test_a_rank_with_no_image_to_predict(finished_run, tmp_path):

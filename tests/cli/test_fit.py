@@ -10,6 +10,7 @@ from lit_alt.cli.fit import Fit
 from lit_alt.cli.time_warning import operations_per_image, warn_if_slow_on_cpu
 from lit_alt.keys import KEYS
 from tests.data.files import samples, write_parquet, write_svhn
+from tests.forked import run_ranks
 from tests.helpers import (
     EXPERIMENTS,
     TINY,
@@ -103,6 +104,16 @@ def test_a_finished_run_is_left_alone_even_after_a_move(finished_run, tmp_path, 
     assert rows_of(moved) == rows_of(finished_run)
 
 
+def test_a_folder_that_is_read_only_shows_a_finished_run_and_takes_no_other(finished_run, tmp_path):
+    copy = shutil.copytree(finished_run, tmp_path / "copy", ignore=shutil.ignore_patterns(".lock"))
+    copy.chmod(0o555)
+    (shown,) = run_ranks(fit_arguments(copy, "--trainer.max_epochs=3", "--data.val_size=51"))
+    (refused,) = run_ranks(fit_arguments(copy / "new"))
+    assert (shown.status, refused.status) == (0, 1)
+    assert "already finished" in shown.output
+    assert refused.output.startswith(f"error: Cannot write {copy / 'new'}: Permission denied")
+
+
 def test_another_experiment_is_refused(finished_run, capsys):
     message = error_of(capsys, fit_arguments(finished_run, "--data.val_size=51"))
     assert "trainer.max_epochs: 3 in the run, 2 now" in message
@@ -125,6 +136,14 @@ def test_a_nan_loss_keeps_the_last_good_checkpoint(tmp_path, capsys):
     assert all(weight.isfinite().all() for weight in weights_of(tmp_path).values())
     assert len(rows_of(tmp_path)) == 1
     assert not (tmp_path / "result.json").exists()
+
+
+def test_weights_ruined_by_an_epochs_last_step_are_not_saved(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("FAULT", "nan_gradient 6")
+    flags = "--trainer.callbacks=tests.faults.Fault", "--trainer.check_val_every_n_epoch=3"
+    arguments = fit_arguments(tmp_path, *flags, "--trainer.max_epochs=3")
+    assert "not finite after 6 steps" in error_of(capsys, arguments, status=1)
+    assert all(weight.isfinite().all() for weight in weights_of(tmp_path).values())
 
 
 def test_a_cpu_gets_a_warning_before_the_full_recipe_only(capsys):

@@ -1,17 +1,26 @@
 """The real W&B client, offline and against a server on this machine."""
 
 import json
+import os
 import shlex
+import signal
+import threading
 from pathlib import Path
 
 import pytest
 import wandb
 
 from lit_alt.cli import main
+from lit_alt.reporting import wandb_logger
 from tests.helpers import fit, fit_arguments, result_of, rows_of, serving
-from tests.reporting.wandb_stand_ins import WandbServer, offline_rows
+from tests.plugins import Interrupt
+from tests.reporting.wandb_stand_ins import FailingWandbServer, WandbServer, offline_rows
 
-FLAGS = "--trainer.logger=true", "--trainer.callbacks=tests.plugins.Interrupt"
+FLAGS = (
+    "--trainer.logger=true",
+    "--trainer.callbacks=tests.plugins.Interrupt",
+    "--bounds.every_n_epochs=0",
+)
 MADE_UP_KEY = "0" * 40
 
 
@@ -19,6 +28,24 @@ MADE_UP_KEY = "0" * 40
 def fresh_client():
     yield
     wandb.teardown()
+
+
+@pytest.fixture
+def failing_server(monkeypatch):
+    with serving(FailingWandbServer) as server:
+        server.rows, server.upserts, server.fault, server.released = [], [], None, threading.Event()
+        monkeypatch.setenv("WANDB_BASE_URL", server.url)
+        monkeypatch.setenv("WANDB_API_KEY", MADE_UP_KEY)
+        yield server
+        server.released.set()
+
+
+def after_the_first_epoch(monkeypatch, action):
+    def hook(self, trainer, pl_module):
+        if trainer.current_epoch == 1:
+            action()
+
+    monkeypatch.setattr(Interrupt, "on_train_epoch_start", hook)
 
 
 def without_wandbs_own(rows):
@@ -63,6 +90,47 @@ def test_a_dead_server_or_a_bad_key_falls_back_to_offline(tmp_path, monkeypatch,
     monkeypatch.setenv("WANDB_API_KEY", key)
     folder = fit(tmp_path / "run", *FLAGS)
     assert without_wandbs_own(offline_rows(folder_to_sync(capsys))) == rows_of(folder)
+
+
+@pytest.mark.parametrize("fault", [401, "hangs"])
+def test_a_rejected_key_or_a_silent_server_does_too(failing_server, monkeypatch, capsys, fault):
+    failing_server.fault = fault
+    monkeypatch.setattr(wandb_logger, "CONNECT_TIMEOUT_S", wandb_logger.CONNECT_TIMEOUT_S / 2)
+    folder = fit("run", *FLAGS)
+    synced = folder_to_sync(capsys)
+    assert synced.name.startswith("offline-run")
+    assert without_wandbs_own(offline_rows(synced)) == rows_of(folder)
+
+
+@pytest.mark.parametrize("fault", ["dies", "hangs"])
+def test_a_server_lost_in_mid_run_leaves_every_row_to_sync(
+    failing_server, monkeypatch, capsys, fault
+):
+    def fail():
+        failing_server.fault = fault
+        if fault == "dies":
+            failing_server.shutdown()
+            failing_server.server_close()
+
+    after_the_first_epoch(monkeypatch, fail)
+    monkeypatch.setattr(wandb_logger, "FINISH_TIMEOUT_S", 1.0)
+    folder = fit("run", *FLAGS)
+    synced = folder_to_sync(capsys)
+    wandb.teardown()
+    assert without_wandbs_own(offline_rows(synced)) == rows_of(folder)
+    assert result_of(folder)["epoch"] == 1
+
+
+@pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="needs Linux's /proc")
+def test_training_outlives_the_clients_own_process(monkeypatch, capsys):
+    def kill_it():
+        children = Path("/proc/thread-self/children").read_text().split()
+        (core,) = (pid for pid in children if "wandb" in Path(f"/proc/{pid}/comm").read_text())
+        os.kill(int(core), signal.SIGKILL)
+
+    after_the_first_epoch(monkeypatch, kill_it)
+    assert result_of(fit("run", *FLAGS, "--trainer.max_epochs=4"))["epoch"] == 3
+    assert capsys.readouterr().err.count("warning: W&B is off") == 1
 
 
 def test_wandb_mode_disabled_is_respected(tmp_path, monkeypatch):

@@ -65,6 +65,18 @@ class WandbServer(BaseHTTPRequestHandler):
         pass
 
 
+class FailingWandbServer(WandbServer):
+    """Answers with the status in `server.fault`, or hangs until `server.released` is set."""
+
+    def do_POST(self):
+        if self.server.fault == "hangs":
+            self.server.released.wait()
+        elif isinstance(self.server.fault, int):
+            self.send_error(self.server.fault)
+        else:
+            super().do_POST()
+
+
 def offline_rows(folder):
     """History from a .wandb file: a 7-byte header, then records cut to fit blocks of 32 KiB."""
     (path,) = folder.glob("*.wandb")
