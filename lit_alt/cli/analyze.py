@@ -47,9 +47,7 @@ class Analyze(Evaluation):
         model, device = self.model, strategy.root_device
         strategy.precision_plugin.convert_module(model)
         checkpoint = read_checkpoint(self.checkpoint)
-        bounds.setup(self.trainer, model, "validate")
-        if state := checkpoint["callbacks"].get(bounds.state_key):
-            bounds.load_state_dict(state)
+        self.restore_bounds(checkpoint)
         model.load_state_dict(checkpoint["state_dict"])
         del checkpoint
 

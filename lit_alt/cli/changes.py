@@ -30,6 +30,7 @@ FIXED_ON_EVALUATION = (
     "data.val_size",
     "data.labelled_size",
     "data.label_noise",
+    "data.reference_size",
 )
 MOST_CHANGES_SHOWN = 6
 

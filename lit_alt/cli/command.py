@@ -98,7 +98,7 @@ class Command(LightningCLI, ABC):
         parser.add_lightning_class_args(LightningDataModule, "data", subclass_mode=True)
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        parser.add_class_arguments(GeneralizationBounds, "bounds")
+        parser.add_class_arguments(GeneralizationBounds, "bounds", skip={"train_data"})
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         self._show_any_help()

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +36,7 @@ class Evaluation(Command):
             {key: layer[key] for key in ("run_dir", "ckpt_path") if key in layer} for layer in given
         )
         self.folder, self.checkpoint = self._locate(places.get("run_dir"), places.get("ckpt_path"))
-        contents = read_checkpoint(self.checkpoint)
+        contents = read_checkpoint(self.checkpoint, tensors=False)
         self.checksums, self.epoch = contents["checksums"], contents["epoch"]
         self.stored = contents["config"]
         self.trained = Description.from_dict(contents["data"]) if "data" in contents else None
@@ -53,13 +52,6 @@ class Evaluation(Command):
                 "Leave these out, and --config too: the checkpoint has them."
             )
 
-    def instantiate_classes(self) -> None:
-        # The backbone's sizes are linked to the DataModule, so a stand-in must be there by then.
-        self.parser.instantiate = partial(
-            self.parser.instantiate, instantiators=[(self.build_data, ImageDataModule, True)]
-        )
-        super().instantiate_classes()
-
     def build_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
         data = data_class(**arguments)
         if isinstance(data, Custom) and self.trained:
@@ -71,6 +63,13 @@ class Evaluation(Command):
         if self.folder.config.exists() and not self.folder.result.exists():
             log.warning("This run has not finished, so these are not its final weights.")
         super().run()
+
+    def restore_bounds(self, checkpoint: Mapping[str, Any]) -> None:
+        """Lightning restores callbacks only in `fit`. Call it before the weights are loaded."""
+        bounds = self.config_init.bounds
+        bounds.setup(self.trainer, self.model, "validate")
+        if state := checkpoint["callbacks"].get(bounds.state_key):
+            bounds.load_state_dict(state)
 
     def _locate(self, run_dir: str | None, ckpt_path: str | None) -> tuple[RunFolder, Path]:
         beside_configs = (RunFolder(file.parent) for file in self.flags.files)
@@ -107,6 +106,7 @@ class Validate(Evaluation):
     def work(self) -> None:
         # Other training images would change S, and could put trained-on ones in the held-out split.
         self.datamodule.check_same_images({"train": self.checksums["train"]})
+        self.restore_bounds(read_checkpoint(self.checkpoint))
         self.trainer.validate(
             self.model, datamodule=self.datamodule, ckpt_path=self.checkpoint, verbose=False
         )

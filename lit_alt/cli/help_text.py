@@ -5,6 +5,7 @@ SUMMARIES = {
     "validate": "Held-out error and bound terms of a trained run.",
     "test": "Test error of a trained run.",
     "predict": "Label a folder of images, or the test split, with a trained run, into a CSV file.",
+    "analyze": "Every bound term of a finished run, at full budget, with figures.",
 }
 
 FIT_KEYS = """\
@@ -16,8 +17,10 @@ FIT_KEYS = """\
   --data.batch_size N         Over all ranks together
   --data.train_size N         Class-balanced subsets; also test_size and labelled_size
   --data.val_size N           Training images to hold out, in place of the test split
+  --data.label_noise P        The chance that a training label is replaced by a random one
   --model.backbone.depth N    Also width, variant and dropout
-  --model.regularizer CLASS   Standard, SingleCutout, DualCutout, PiModel, VAT, or an import path
+  --model.regularizer CLASS   Standard, SingleCutout, DualCutout, PiModel, VAT, Stability,
+                              DiscrepancyPenalty, VariationPenalty, or an import path
   --model.optimizer.lr X
   --model.compile true|false
   --bounds.every_n_epochs N   0 turns the bound terms off
@@ -36,6 +39,11 @@ PREDICT_KEYS = f"""\
   --images DIR                Label the images in this folder, in place of the test split
   --out FILE.csv              By default predictions.csv in the run's folder"""
 
+ANALYZE_KEYS = """\
+  --data.root DIR             If the data has moved
+  --bounds.gamma X            Also delta, clip and cutout_size. By default the run's own
+  --bounds.variation_images N The held-out images on which V[f_y] is measured; most of the time"""
+
 
 def overview() -> str:
     commands = "\n".join(f"  {name:<10}{summary}" for name, summary in SUMMARIES.items())
@@ -53,6 +61,8 @@ def command_help(name: str) -> str:
         example, keys = "--config experiments/cifar100_dual.yaml --trainer.max_epochs 30", FIT_KEYS
     if name == "predict":
         example, keys = "--run_dir runs/my_run --images new_photos", PREDICT_KEYS
+    if name == "analyze":
+        example, keys = "runs/my_run", ANALYZE_KEYS
     return (
         f"{SUMMARIES[name]}\n\n"
         f"example: python -m lit_alt {name} {example}\n\n"

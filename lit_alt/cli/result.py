@@ -21,6 +21,8 @@ def build_result(
     planned_steps: float,
 ) -> dict[str, Any]:
     sizes = {name: len(getattr(data.splits, name)) for name in ("train", "labelled", "val", "test")}
+    if data.splits.reference:
+        sizes["reference"] = len(data.splits.reference)
     official_train, official_test = data.official_sizes
     # Limits on steps or batches shorten an epoch without changing the splits.
     trained_on = min(sizes["labelled"], max(row["train/count"] for row in rows))
