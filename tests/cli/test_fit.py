@@ -8,7 +8,7 @@ import torch
 from lit_alt.cli import main
 from lit_alt.cli.fit import Fit
 from lit_alt.cli.time_warning import operations_per_image, warn_if_slow_on_cpu
-from lit_alt.keys import KEYS
+from lit_alt.keys import KEYS, table_name
 from tests.data.files import samples, write_parquet, write_svhn
 from tests.forked import run_ranks
 from tests.helpers import (
@@ -30,7 +30,8 @@ def test_the_folder_holds_the_record(finished_run):
     assert files == record
     rows, result = rows_of(finished_run), result_of(finished_run)
     assert [row["epoch"] for row in rows] == [0, 1, 2]
-    assert all(set(row) == {key for key in KEYS if not key.startswith("test/")} for row in rows)
+    recorded = {key for key in KEYS if not key.startswith("test/")}
+    assert all(set(map(table_name, row)) == recorded for row in rows)
     assert result.items() >= rows[-1].items()
     assert result["sizes"] == {"train": 130, "labelled": 130, "val": 51, "test": 61}
     assert (result["heldout/count"], result["test/count"], result["steps"]) == (51, 61, 9)
