@@ -4,7 +4,7 @@ import runpy
 import pytest
 
 from lit_alt.cli.fit import Fit
-from lit_alt.keys import KEYS
+from lit_alt.keys import ANALYSIS_KEYS, KEYS
 from tests.data.files import coloured, write_folders
 from tests.helpers import ROOT
 
@@ -15,14 +15,16 @@ def code_blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-def key_table():
-    rows = (f"| `{name}` | {' | '.join(key)} |" for name, key in KEYS.items())
+def key_table(keys):
+    rows = (f"| `{name}` | {' | '.join(key)} |" for name, key in keys.items())
     return "\n".join(["| Key | Meaning | Equation | Kind |", "|---|---|---|---|", *rows]) + "\n"
 
 
 def test_the_key_reference_is_the_table_in_the_code():
-    page = (ROOT / "docs" / "bounds.md").read_text(encoding="utf-8")
-    assert page.endswith(key_table()), f"End docs/bounds.md with:\n{key_table()}"
+    page = (ROOT / "docs" / "keys.md").read_text(encoding="utf-8")
+    tables = re.findall(r"(?:^\|.*\n)+", page, re.MULTILINE)
+    expected = [key_table(KEYS), key_table(ANALYSIS_KEYS)]
+    assert tables == expected, "docs/keys.md needs these tables:\n" + "\n".join(expected)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -52,8 +54,9 @@ def test_the_example_experiment(tmp_path, monkeypatch):
     assert Fit([f"--config={tmp_path / 'mine.yaml'}"]).model.regularizer.weight == 0.3
 
 
-def test_the_python_example(tmp_path, capsys):
-    (code,) = code_blocks(ROOT / "docs" / "methods.md", "python")
+@pytest.mark.parametrize("page", ["methods", "bounds", "analyze", "theory"])
+def test_the_python_example(tmp_path, capsys, page):
+    (code,) = code_blocks(ROOT / "docs" / f"{page}.md", "python")
     (tmp_path / "example.py").write_text(code)
     runpy.run_path(str(tmp_path / "example.py"))
     assert 0 < float(capsys.readouterr().out.split()[-1]) < 1
