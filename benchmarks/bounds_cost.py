@@ -2,7 +2,7 @@
 
 Flags go to `fit`, after the defaults below. Run it on a quiet machine, from the project's root:
 
-    python benchmarks/bounds_cost.py --data.root data
+    python -m benchmarks.bounds_cost --data.root data
 """
 
 import json

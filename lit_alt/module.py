@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, cast
 
 import torch
@@ -14,12 +15,15 @@ from torch.nn.functional import cross_entropy
 from torch.optim.lr_scheduler import LambdaLR
 
 from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.data.loaders import CPU_PASS_SIZE
 from lit_alt.errors import InputError, RunError, check_positive, check_range
+from lit_alt.models import WideResNet
 from lit_alt.models.layout import set_layout
 from lit_alt.models.trial import check_logits
 from lit_alt.regularizers import Batch, Regularizer, Step
 from lit_alt.seeding import derive_seed, seeded_generator
 from lit_alt.sharding import Shard
+from lit_alt.speedups import CompiledStep, fused, uses_cuda_graphs
 from lit_alt.tallies import Outputs, StepMeans
 from lit_alt.theory.margins import margins, zero_one_loss
 
@@ -40,7 +44,7 @@ class Classifier(LightningModule):
         optimizer: Builds the optimizer from the parameters.
         lr_milestones: The fractions of the run at which the learning rate falls.
         lr_decay: The factor on the learning rate at each milestone.
-        compile: Whether to pass the backbone through torch.compile.
+        compile: Whether to pass the backbone and the loss through torch.compile.
     """
 
     def __init__(
@@ -65,6 +69,7 @@ class Classifier(LightningModule):
         self._lr_milestones = tuple(lr_milestones)
         self._lr_decay = lr_decay
         self._compile = compile
+        self._compiled_step: CompiledStep | None = None
         self._outputs = Outputs()
         self.total_steps: float = 0  # Known once there is a Trainer.
 
@@ -81,11 +86,14 @@ class Classifier(LightningModule):
         dtype = cast(torch.dtype, self.dtype)
         if not len(images):
             return images.new_empty((0, self.data.num_classes), dtype=dtype)
+        parts = images.split(CPU_PASS_SIZE) if self.device.type == "cpu" else (images,)
+        uncompiled = torch.compiler.set_stance("force_eager") if self._compile else nullcontext()
         # Half-precision logits often tie, and a tie counts as an error.
-        with torch.autocast(self.device.type, enabled=False):
-            logits = self(self.data.preprocessing.normalize(images, dtype))
-        check_logits(logits, len(images), self.data.num_classes)
-        return logits
+        with uncompiled, torch.autocast(self.device.type, enabled=False):
+            logits = [self(self.data.preprocessing.normalize(part, dtype)) for part in parts]
+        for part, output in zip(parts, logits, strict=True):
+            check_logits(output, len(part), self.data.num_classes)
+        return torch.cat(logits)
 
     def record(self, metrics: Mapping[str, float]) -> None:
         """Add to the epoch's row, at full precision, and to the metrics that callbacks monitor."""
@@ -105,6 +113,8 @@ class Classifier(LightningModule):
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = self._build_optimizer(self.parameters())
+        if type(self.backbone) is WideResNet and not list(self.regularizer.parameters()):
+            optimizer = fused(optimizer, self.trainer)
         total = self.total_steps = max(self.trainer.estimated_stepping_batches, 1)
 
         def factor(step: int) -> float:
@@ -115,7 +125,12 @@ class Classifier(LightningModule):
 
     def on_fit_start(self) -> None:
         if self._compile:
-            self.backbone.compile()  # In place, so that checkpoints keep their names.
+            self._compiled_step = CompiledStep(
+                self.backbone,
+                self.regularizer,
+                self.data.batch_size,
+                uses_cuda_graphs(self.trainer),
+            )
 
     def on_train_epoch_start(self) -> None:
         # Dropout draws from the global generator. Seeding it here makes a resume repeat it.
@@ -134,7 +149,10 @@ class Classifier(LightningModule):
         )
         augment = self.data.preprocessing.augmenter(generator, shard, cast(torch.dtype, self.dtype))
         step = Step(self.global_step / self.total_steps, generator, augment, shard)
-        losses = self.regularizer(self.backbone, batch, step)
+        if self._compiled_step:
+            losses = self._compiled_step(batch, step)
+        else:
+            losses = self.regularizer(self.backbone, batch, step)
 
         self._step_means.add({**losses.logs, "loss": losses.total}, shard.size)
         self._images_seen += shard.batch_size

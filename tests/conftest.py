@@ -49,6 +49,7 @@ def offline(tmp_path_factory):
             patch.setenv(name, value)
         for name in "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR":
             patch.setenv(name, str(home))
+        patch.setenv("LIT_ALT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("NETRC", str(home / "netrc"))
         yield
 

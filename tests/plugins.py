@@ -35,3 +35,8 @@ class Interrupt(Callback):
             raise InterruptedError
         if trainer.is_global_zero:
             os.kill(os.getpid(), signal.Signals[os.environ["STOP_SIGNAL"]])
+
+
+class WithDropout(nn.Sequential):
+    def __init__(self, num_classes: int):
+        super().__init__(nn.Flatten(), nn.Linear(64, 32), nn.Dropout(), nn.Linear(32, num_classes))

@@ -4,7 +4,7 @@ from torch.nn.functional import cross_entropy
 
 from lit_alt.cli.fit import Fit
 from lit_alt.regularizers import Standard
-from tests.helpers import TINY, fit, rows_of, weights_of
+from tests.helpers import TINY, fit, rows_of
 
 
 def command_for(*flags):
@@ -61,12 +61,3 @@ def test_heldout_metrics_match_a_plain_forward_pass():
     row = rows_of("run")[-1]
     assert row["heldout/error"] == (logits.argmax(dim=1) != test.labels).sum().item() / 360
     assert row["heldout/loss"] == pytest.approx(cross_entropy(logits, test.labels).item(), rel=1e-5)
-
-
-def test_compiling_keeps_the_weights_and_their_names():
-    network = "--model.backbone=tests.plugins.NoBatchNorm"
-    with torch.compiler.set_stance(force_backend="eager"):  # Traces, and needs no C++ compiler.
-        command = command_for(network, "--model.compile=true")
-        command.run()
-    assert command.model.backbone._compiled_call_impl is not None
-    torch.testing.assert_close(weights_of("run"), weights_of(fit("eager", network)))

@@ -22,6 +22,7 @@ from lit_alt.cli.compose import Section, compose
 from lit_alt.cli.config_files import read_layers
 from lit_alt.cli.console import set_up_console
 from lit_alt.cli.flags import parse_flags
+from lit_alt.cli.hardware import configure_process
 from lit_alt.cli.help_text import command_help
 from lit_alt.cli.lost_settings import warn_of_lost_flags, warn_of_overridden_files
 from lit_alt.cli.parse_errors import shorten
@@ -57,6 +58,7 @@ class Command(LightningCLI, ABC):
         )
 
     def run(self) -> None:
+        configure_process(self.trainer)
         # Before Lightning starts any other rank, so that a fault is reported once, and early.
         self.datamodule.prepare_data()
         trains = self.name == "fit"

@@ -43,3 +43,5 @@ def set_up_console() -> None:
         logging.getLogger(name).addFilter(_is_news)
     # Lightning's use of a torch class that is on its way out: nothing a user can act on.
     warnings.filterwarnings("ignore", message=r".*isinstance\(treespec, LeafSpec\)")
+    # On any machine with SLURM. `fit` starts its own ranks there.
+    warnings.filterwarnings("ignore", message="The `srun` command is available")

@@ -1,5 +1,6 @@
 """The Trainer settings that follow from the device, and its description for the record."""
 
+import ctypes
 import platform
 import re
 from pathlib import Path
@@ -8,6 +9,9 @@ from typing import Any
 import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.accelerators import CUDAAccelerator
+
+# glibc's mallopt: M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its largest.
+KEEP_FREED_MEMORY = {-1: 1 << 30, -3: 32 << 20}
 
 
 def device_settings(settings: dict[str, Any]) -> dict[str, Any]:
@@ -25,6 +29,17 @@ def device_settings(settings: dict[str, Any]) -> dict[str, Any]:
         "sync_batchnorm": settings["sync_batchnorm"] and on_cuda,  # It raises on a CPU.
         "benchmark": on_cuda and not settings["deterministic"] if benchmark is None else benchmark,
     }
+
+
+def configure_process(trainer: Trainer) -> None:
+    """Settings of the whole process, which a command may change and a library may not."""
+    device = trainer.strategy.root_device
+    if device.type == "cuda" and trainer.precision == "32-true":
+        torch.backends.cudnn.allow_tf32 = False  # It keeps 10 of float32's 23 bits.
+    if device.type == "cpu" and platform.libc_ver()[0] == "glibc":
+        # Otherwise each step gives its feature maps back to the system, and faults them in again.
+        for option, size in KEEP_FREED_MEMORY.items():
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def describe_hardware(trainer: Trainer) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.download import DownloadError, download_first, download_lock
 from lit_alt.data.readers import CifarFiles, Format, ParquetShards, SvhnFiles
 from lit_alt.data.readers.base import IMAGE_SHAPE
+from lit_alt.data.readers.cache import read_cached
 from lit_alt.data.splits import Split
 from lit_alt.errors import InputError
 
@@ -72,7 +73,7 @@ class Benchmark(ImageDataModule):
                 f"{folder} holds a part of {self.title}, with no {split} images. "
                 f"Complete it from {wanted}, or give an empty data.root to download."
             )
-        images, labels = form.read(files, split)
+        images, labels = read_cached(form, files, split)
         labels = self._class_numbers(labels)
         where = f"The {split} split under {files[0].parent}"
         remedy = f"Check that data.root holds {self.title}, once and whole."

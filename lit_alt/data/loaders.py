@@ -13,6 +13,7 @@ from lit_alt.seeding import seeded_generator
 from lit_alt.sharding import Shard
 
 EVALUATION_BATCH_SIZE = 250
+CPU_PASS_SIZE = 64  # A CPU evaluates fastest while the feature maps fit in its cache.
 
 
 @dataclass

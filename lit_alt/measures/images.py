@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.data.loaders import CPU_PASS_SIZE
 from lit_alt.data.splits import Split, balanced_rows, stratified_rows
 from lit_alt.seeding import seeded_generator
 
-# A CPU is fastest while a batch fits in its cache, and a GPU on large ones.
-BATCH_SIZES = {"cpu": 64, "accelerator": 500}
+BATCH_SIZES = {"cpu": CPU_PASS_SIZE, "accelerator": 500}
 
 Batches = Iterator[tuple[Tensor, Tensor]]
 

@@ -87,7 +87,11 @@ class Losses(NamedTuple):
 
 
 class Regularizer(nn.Module, ABC):
-    """A training method. It owns the whole loss, cross-entropy included."""
+    """A training method. It owns the whole loss, cross-entropy included.
+
+    `forward` may make its random draws, and leave the rest to a method called `loss_of_views`.
+    `model.compile` then compiles that with the network, rather than the network alone.
+    """
 
     @abstractmethod
     def forward(self, network: nn.Module, batch: Batch, step: Step) -> Losses: ...

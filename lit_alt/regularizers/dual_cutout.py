@@ -50,9 +50,11 @@ class DualCutout(Regularizer):
 
     def forward(self, network: nn.Module, batch: Batch, step: Step) -> Losses:
         images = step.augment(batch.all_images())
-        # A pass each, so that each view has its own batch-norm statistics.
-        logits1 = logits_of(network, self.cutout(images, step))
-        logits2 = logits_of(network, self.cutout(images, step))
+        views = self.cutout(images, step), self.cutout(images, step)
+        return self.loss_of_views(network, batch, *views)
 
+    def loss_of_views(self, network: nn.Module, batch: Batch, x1: Tensor, x2: Tensor) -> Losses:
+        # A pass each, so that each view has its own batch-norm statistics.
+        logits1, logits2 = logits_of(network, x1), logits_of(network, x2)
         consistency = self.distance(logits1, logits2)
         return fit_plus_consistency(batch, [logits1, logits2], consistency, self.weight)

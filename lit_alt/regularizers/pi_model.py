@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
@@ -35,11 +36,17 @@ class PiModel(Regularizer):
 
     def forward(self, network: nn.Module, batch: Batch, step: Step) -> Losses:
         images = batch.all_images()
-        logits1 = logits_of(network, self._view(images, step))
-        logits2 = logits_of(network, self._view(images, step))
+        x1, x2 = self._view(images, step), self._view(images, step)
+        ramped = self.weight * gaussian_ramp(step.fraction, self.ramp)
+        # A tensor, because a number that changes would be compiled anew at each step.
+        weight = x1.new_full((), ramped, dtype=torch.promote_types(x1.dtype, torch.float32))
+        return self.loss_of_views(network, batch, x1, x2, weight)
 
+    def loss_of_views(
+        self, network: nn.Module, batch: Batch, x1: Tensor, x2: Tensor, weight: Tensor
+    ) -> Losses:
+        logits1, logits2 = logits_of(network, x1), logits_of(network, x2)
         consistency = mse_loss(logits1.softmax(dim=1), logits2.softmax(dim=1))
-        weight = self.weight * gaussian_ramp(step.fraction, self.ramp)
         return fit_plus_consistency(batch, [logits1], consistency, weight)
 
     def _view(self, images: Tensor, step: Step) -> Tensor:

@@ -1,6 +1,6 @@
 """Cutout: DeVries and Taylor (2017), arXiv 1708.04552."""
 
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step, logits_of
@@ -20,5 +20,8 @@ class SingleCutout(Regularizer):
         self.cutout = RandomCutout(size, masks)
 
     def forward(self, network: nn.Module, batch: Batch, step: Step) -> Losses:
-        logits = logits_of(network, self.cutout(step.augment(batch.images), step))
+        return self.loss_of_views(network, batch, self.cutout(step.augment(batch.images), step))
+
+    def loss_of_views(self, network: nn.Module, batch: Batch, view: Tensor) -> Losses:
+        logits = logits_of(network, view)
         return Losses(cross_entropy(logits, batch.labels), logits, {})

@@ -46,7 +46,11 @@ class Stability(Regularizer):
 
     def forward(self, network: nn.Module, batch: Batch, step: Step) -> Losses:
         images = batch.all_images()
-        logits = [logits_of(network, step.augment(images)) for _ in range(self.views)]
+        views = [step.augment(images) for _ in range(self.views)]
+        return self.loss_of_views(network, batch, *views)
+
+    def loss_of_views(self, network: nn.Module, batch: Batch, *views: Tensor) -> Losses:
+        logits = [logits_of(network, view) for view in views]
         outputs = torch.stack(logits).softmax(dim=2)
 
         losses = fit_plus_consistency(batch, logits, pairwise_distance(outputs), self.weight)

@@ -10,7 +10,7 @@ from lit_alt.regularizers.base import Batch, Losses
 
 
 def fit_plus_consistency(
-    batch: Batch, views: Sequence[Tensor], consistency: Tensor, weight: float
+    batch: Batch, views: Sequence[Tensor], consistency: Tensor, weight: float | Tensor
 ) -> Losses:
     """The mean cross-entropy of the views, plus the weighted consistency term, which is logged.
 

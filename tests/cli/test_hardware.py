@@ -1,7 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
-from lit_alt.cli.hardware import device_settings
+from lit_alt.cli.hardware import configure_process, device_settings
 from lit_alt.cli.trainer import TRAINER_DEFAULTS
 from tests.helpers import fit, result_of
 
@@ -24,6 +26,15 @@ def test_settings_follow_the_device(monkeypatch, card, given, precision, sync_ba
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: card == "new")
     expected = {"precision": precision, "sync_batchnorm": sync_batchnorm, "benchmark": benchmark}
     assert device_settings(DEFAULTS | TRAINER_DEFAULTS | given) == expected
+
+
+@pytest.mark.parametrize(("precision", "allowed"), [("32-true", False), ("bf16-mixed", True)])
+def test_full_precision_has_no_tensor_float(monkeypatch, precision, allowed):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    card = SimpleNamespace(root_device=torch.device("cuda"))
+    configure_process(SimpleNamespace(strategy=card, precision=precision))
+    assert torch.backends.cudnn.allow_tf32 == allowed
+    assert torch.get_float32_matmul_precision() == "highest"
 
 
 @pytest.mark.gpu

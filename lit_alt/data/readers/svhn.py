@@ -1,6 +1,7 @@
 """SVHN's official MATLAB files of cropped digits."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from lit_alt.data.download import RemoteFile
 from lit_alt.data.readers.base import Arrays, checked_arrays, reading
 
 
+@dataclass(frozen=True)
 class SvhnFiles:
     def files(self, folder: Path, split: str) -> list[Path]:
         path = folder / self._remote_file(split).name

@@ -1,0 +1,78 @@
+"""Ways to take a training step faster that leave its result alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from lightning.pytorch import Trainer
+from torch import nn
+from torch.optim import SGD, Optimizer
+
+from lit_alt.regularizers import Batch, Losses, Regularizer, Step
+
+# Not 16-mixed: if its scaler skips the first step, fused SGD's momentum is left uninitialised.
+FUSABLE_PRECISIONS = ("32-true", "64-true", "bf16-mixed")
+
+
+def fused(optimizer: Optimizer, trainer: Trainer) -> Optimizer:
+    """SGD with one kernel for all parameters, each of which must get a gradient at every step."""
+    settings = optimizer.defaults
+    fusable = (
+        type(optimizer) is SGD
+        and settings["fused"] is None
+        and settings["foreach"] is None
+        and not settings["differentiable"]
+        and trainer.precision in FUSABLE_PRECISIONS
+        and trainer.strategy.root_device.type in ("cpu", "cuda")
+        and not trainer.gradient_clip_val  # Lightning refuses that under mixed precision.
+    )
+    if not fusable:
+        return optimizer
+    groups = [group | {"fused": True} for group in optimizer.param_groups]
+    return SGD(groups, **settings | {"fused": True})
+
+
+def uses_cuda_graphs(trainer: Trainer) -> bool:
+    """A replay overwrites the gradients of the step before, and holds no collectives."""
+    on_cuda = trainer.strategy.root_device.type == "cuda"
+    return on_cuda and trainer.world_size == 1 and trainer.accumulate_grad_batches == 1
+
+
+class CompiledStep:
+    """Compiles the network, and a regularizer's `loss_of_views` with it as one graph.
+
+    Random draws stay outside. Only whole batches run compiled, so nothing is compiled twice.
+    """
+
+    def __init__(
+        self, network: nn.Module, regularizer: Regularizer, batch_size: int, cuda_graphs: bool
+    ) -> None:
+        self.network, self.regularizer, self.batch_size = network, regularizer, batch_size
+        # PyTorch's own dropout, so that an uncompiled pass can draw the same masks.
+        options: dict[str, Any] = {"fallback_random": True}
+        network.compile(dynamic=False, options=options)  # In place: checkpoints keep their names.
+        self.loss_of_views = None
+        if loss_of_views := getattr(regularizer, "loss_of_views", None):
+            options = options | {"triton.cudagraphs": cuda_graphs}
+            self.loss_of_views = torch.compile(loss_of_views, dynamic=False, options=options)
+
+    def __call__(self, batch: Batch, step: Step) -> Losses:
+        if step.shard.batch_size != self.batch_size:
+            with torch.compiler.set_stance("force_eager"):
+                return self.regularizer(self.network, batch, step)
+        torch.compiler.cudagraph_mark_step_begin()
+        with self._compiled_loss():
+            total, logits, logs = self.regularizer(self.network, batch, step)
+        # These are kept for the epoch, and a CUDA graph's next replay overwrites its outputs.
+        return Losses(total.clone(), logits, {name: log.clone() for name, log in logs.items()})
+
+    @contextmanager
+    def _compiled_loss(self) -> Iterator[None]:
+        """Only for the call, so that the regularizer can still be copied and pickled."""
+        if self.loss_of_views:
+            vars(self.regularizer)["loss_of_views"] = self.loss_of_views
+        try:
+            yield
+        finally:
+            vars(self.regularizer).pop("loss_of_views", None)
