@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 from scipy.stats import qmc
@@ -23,7 +24,7 @@ def curves(sizes: list[int], d: int, trials: int) -> dict[str, list[float]]:
     random = np.random.default_rng(0)
     return {
         "Proposition 2": [theory.discrepancy_bound(n, d, DELTA) for n in sizes],
-        "i.i.d.": [np.mean([exact(random.random((n, d))) for _ in range(trials)]) for n in sizes],
+        "i.i.d.": [fmean(exact(random.random((n, d))) for _ in range(trials)) for n in sizes],
         "Halton": [exact(qmc.Halton(d, scramble=False).random(n)) for n in sizes],
         "Sobol": [exact(qmc.Sobol(d, scramble=False).random(n)) for n in sizes],
     }

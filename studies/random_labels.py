@@ -1,6 +1,6 @@
 """Which terms tell a network that learned from one that memorised?
 
-Trains a WRN-16-1 on CIFAR-10 with true and with random labels, and analyzes each. As in Zhang et
+Trains a WRN-10-1 on CIFAR-10 with true and with random labels, and analyzes each. As in Zhang et
 al. (2017) there is no augmentation, so that both fit their training set. Repeat it to resume.
 """
 
@@ -47,9 +47,9 @@ class PlainCIFAR10(CIFAR10):
 def train_and_analyze(options: argparse.Namespace, noise: float, seed: int, folder: Path) -> None:
     seed_everything(seed, verbose=False)
     data = PlainCIFAR10(
-        options.root, train_size=options.images, test_size=2 * options.images, label_noise=noise
+        options.root, train_size=options.images, test_size=4 * options.images, label_noise=noise
     )
-    network = WideResNet(depth=16, width=1, num_classes=10)
+    network = WideResNet(depth=10, width=1, num_classes=10)
     initial = copy.deepcopy(network)
     sgd = partial(torch.optim.SGD, lr=0.1, momentum=0.9, nesterov=True, weight_decay=5e-4)
     trainer = Trainer(
@@ -70,7 +70,7 @@ def train_and_analyze(options: argparse.Namespace, noise: float, seed: int, fold
 
     network.to(trainer.strategy.root_device)
     train, test = loader(data.splits.train), loader(data.splits.test)
-    probes = options.images // 25
+    probes = options.images // 10
     analyze(network, train, test, initial=initial, variation_images=probes).save(folder)
 
 
@@ -89,8 +89,8 @@ def draw(runs: Runs) -> Figure:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--root", default="data", help="where CIFAR-10 is, or is downloaded to")
-    parser.add_argument("--images", type=int, default=1000, help="training images")
-    parser.add_argument("--epochs", type=int, default=50)
+    parser.add_argument("--images", type=int, default=500, help="training images")
+    parser.add_argument("--epochs", type=int, default=100)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--out", type=Path, default=Path("runs/studies"))
     options = parser.parse_args()

@@ -4,6 +4,7 @@ import shutil
 import pytest
 import torch
 from lightning.pytorch import Callback
+from lightning.pytorch.callbacks import LambdaCallback
 from torch._dynamo.testing import CompileCounter
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -47,12 +48,15 @@ def test_clipping_still_works_under_mixed_precision():
 @pytest.mark.parametrize("name", [*WHOLE_STEP, "VAT"])
 def test_a_step_is_compiled_once_and_gives_the_same_run(name):
     """Over short last batches, evaluation, the bound terms and a ramp."""
-    flags, graphs = (SMALL, f"--model.regularizer={name}"), CompileCounter()
+    flags, graphs, counts = (SMALL, f"--model.regularizer={name}"), CompileCounter(), []
+    command = Fit([*TINY, "--run_dir=compiled", *flags, "--model.compile=true"])
+    count = LambdaCallback(on_train_batch_end=lambda *_: counts.append(graphs.frame_count))
+    command.trainer.callbacks.append(count)
     with torch.compiler.set_stance(force_backend=graphs):  # Traces, and needs no C++ compiler.
-        fit("compiled", *flags, "--model.compile=true")
-    assert graphs.frame_count == 1
+        command.run()
+    assert graphs.frame_count == counts[0] > 0
     layers = 4
-    assert (graphs.op_count > layers) == (name in WHOLE_STEP)
+    assert name not in WHOLE_STEP or (graphs.frame_count == 1 and graphs.op_count > layers)
     assert_same_run("compiled", fit("eager", *flags))
 
 

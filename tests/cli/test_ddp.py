@@ -69,9 +69,10 @@ def test_the_device_count_may_change_on_resume():
         assert all(ending.status for ending in endings)
         assert len(rows_of("mixed")) == epochs
     mixed, one = fit("mixed", *flags), fit("one", *flags)
-    torch.testing.assert_close(weights_of(mixed), weights_of(one), rtol=0, atol=1e-10)
+    # DDP averages with a float32 factor, in which a third is not exact.
+    torch.testing.assert_close(weights_of(mixed), weights_of(one), rtol=0, atol=1e-6)
     for row, expected in zip(untimed(rows_of(mixed)), untimed(rows_of(one)), strict=True):
-        assert row == pytest.approx(expected, abs=1e-9)
+        assert row == pytest.approx(expected, abs=1e-6)
 
 
 def test_evaluation_and_bound_terms_agree_on_one_two_and_three_ranks(capsys):

@@ -33,7 +33,8 @@ def test_validate_repeats_the_last_row(finished_run, capsys):
     metrics = evaluate(capsys, "validate", "--run_dir", finished_run)
     del metrics["time/bounds_s"]
     result = result_of(finished_run)
-    expected = {key: result[key] for key in result if key.startswith(("heldout/", "bound/"))}
+    measured = ("heldout/", "bound/", "variation/", "eq4/", "head/", "rademacher/")
+    expected = {key: result[key] for key in result if key.startswith(measured)}
     assert metrics == pytest.approx(expected, rel=1e-5)
 
 

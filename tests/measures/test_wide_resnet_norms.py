@@ -81,8 +81,8 @@ def test_the_chain_has_the_networks_wiring(variant):
 
 def test_wrn_28_10_gives_finite_values():
     network = WideResNet(28, 10, 100)
-    chain, layers = chain_of(network, torch.randn(1, 3, 32, 32), None, lambda _, conv, __: 1e12)
-    assert sum(layer.operator_norm == 1e12 for layer in layers.values()) == 28
+    chain, layers = chain_of(network, torch.randn(1, 3, 32, 32), None, lambda _, conv, __: 1e13)
+    assert sum(layer.operator_norm == 1e13 for layer in layers.values()) == 28
     assert 308 < log10_spectral_complexity(chain, 100) < 400
     assert isinstance(chain[-2], Layer)
     assert chain[-2].operator_norm == 1 / 8

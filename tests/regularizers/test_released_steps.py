@@ -36,7 +36,7 @@ def test_losses_and_logits_match_to_1e_9(method, shared, monkeypatch):
     )
     network, regularizer = command.model.backbone.double(), command.model.regularizer
     load_initial_weights(network, vectors)
-    optimizer = command.config_init.model._build_optimizer(network.parameters())
+    optimizer = command.config_init.model.optimizer(network.parameters())
 
     def normalize(images):
         return command.datamodule.preprocessing.normalize(images, torch.float64)
