@@ -15,6 +15,11 @@ COMMANDS = {
     "test": ("lit_alt.cli.evaluate", "Test"),
     "predict": ("lit_alt.cli.evaluate", "Predict"),
     "analyze": ("lit_alt.cli.analyze", "Analyze"),
+    "sweep": ("lit_alt.cli.sweep", "Sweep"),
+    "table": ("lit_alt.cli.table", "Table"),
+    "report": ("lit_alt.cli.report", "Report"),
+    "dashboard": ("lit_alt.cli.dashboard", "Dashboard"),
+    "init": ("lit_alt.cli.init", "Init"),
 }
 
 

@@ -6,6 +6,11 @@ SUMMARIES = {
     "test": "Test error of a trained run.",
     "predict": "Label a folder of images, or the test split, with a trained run, into a CSV file.",
     "analyze": "Every bound term of a finished run, at full budget, with figures.",
+    "sweep": "Run a grid of experiments: here, on SLURM, or through W&B agents.",
+    "table": "Mean and standard deviation over seeds, beside the published figures.",
+    "report": "One self-contained HTML page for a run or a sweep.",
+    "dashboard": "Create the W&B workspace.",
+    "init": "Copy experiments/ and configs/ into a folder, to edit.",
 }
 
 FIT_KEYS = """\
