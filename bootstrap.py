@@ -15,10 +15,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+PINS = ROOT / "constraints.txt"
 JOBS = {
     "quickstart": [["python", "-m", "lit_alt", "fit", "--config", "experiments/quickstart.yaml"]],
     "test": [["python", "-m", "pytest"]],
-    "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    "lint": [
+        ["ruff", "check"],
+        ["ruff", "format", "--check"],
+        ["mypy"],
+        ["lint-imports"],
+        ["mkdocs", "build"],
+    ],
 }
 
 
@@ -29,8 +36,10 @@ def run(program: str, *arguments: str) -> None:
 
 
 def install(target: str) -> None:
-    """Install into .venv, unless that was done here for this pyproject.toml."""
-    inputs = f"{ROOT} {target}".encode() + (ROOT / "pyproject.toml").read_bytes()
+    """Install the tested versions into .venv, unless that was done here for the same ones."""
+    inputs = (
+        f"{ROOT} {target}".encode() + (ROOT / "pyproject.toml").read_bytes() + PINS.read_bytes()
+    )
     stamp = ENVIRONMENT / f"installed-{hashlib.sha256(inputs).hexdigest()[:12]}"
     if stamp.exists():
         return
@@ -38,7 +47,8 @@ def install(target: str) -> None:
     sys.stdout.flush()
     if not any(PROGRAMS.glob("pip*")):
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    run("python", "-m", "pip", "install", "--quiet", "--editable", target)
+    options = ["--quiet", "--no-compile", "--constraint", str(PINS)]
+    run("python", "-m", "pip", "install", *options, "--editable", target)
     stamp.touch()
 
 
@@ -48,6 +58,9 @@ def main() -> None:
     job, *arguments = sys.argv[1:] or [""]
     if job not in JOBS:
         sys.exit(__doc__)
+    # Most installed modules are never imported. The rest are compiled on first use, and must be
+    # kept, or every process would compile PyTorch again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     install("." if job == "quickstart" else ".[dev]")
     for command in JOBS[job]:
         run(*command, *arguments)

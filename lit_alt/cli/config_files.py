@@ -1,6 +1,7 @@
 """Reads YAML config files, and follows their `extends:` lists."""
 
 import logging
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,8 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from lit_alt.cli.packaged import packaged_files, stand_in_for, warn_if_users_copy_is_passed_over
+from lit_alt.cli.suggestions import did_you_mean
 from lit_alt.errors import InputError
 from lit_alt.files import expand_home, read_error
 
@@ -24,9 +27,11 @@ PASTED_SPACES = re.compile(r"(?:^|(?<=:)|(?<=[ \xa0]-)|(?<=^-))[ \xa0]+", re.MUL
 def read_layers(path: Path) -> list[dict[str, Any]]:
     """The contents of the file's ancestors, each once, and then its own: the order to merge in."""
     path = expand_home(path)
-    if not path.is_file():
-        raise InputError(f"There is no config file {path}. Check the path after --config.")
-    return list(_layers(path, chain=(), seen=set()))
+    found = path if path.is_file() else stand_in_for(path)
+    if not found:
+        advice = _suggest(path, otherwise="Check the path after --config.")
+        raise InputError(f"There is no config file {path}. {advice}")
+    return list(_layers(found, chain=(), seen=set()))
 
 
 def parse_yaml(text: str, source: str) -> dict[str, Any]:
@@ -92,13 +97,31 @@ def _layers(path: Path, chain: tuple[Path, ...], seen: set[Path]) -> Iterator[di
 
 def _find_parent(name: str, child: Path) -> Path:
     parent = expand_home(name)
-    for candidate in child.resolve().parent / parent, parent:
+    beside = child.resolve().parent / parent
+    for candidate in beside, parent:
         if candidate.is_file():
+            warn_if_users_copy_is_passed_over(candidate, child)
             return candidate
+    # The user's files in both places come before any packaged one.
+    if not parent.is_absolute() and not os.path.lexists(beside):
+        beside = Path(os.path.normpath(beside))
+        here = [beside.relative_to(Path.cwd())] if beside.is_relative_to(Path.cwd()) else []
+        for candidate in *here, parent:
+            if packaged := stand_in_for(candidate):
+                return packaged
     raise InputError(
         f"{child} extends {name}, which is neither beside it nor in the working folder. "
-        "Correct the path."
+        + _suggest(parent, otherwise="Correct the path.")
     )
+
+
+def _suggest(missing: Path, otherwise: str) -> str:
+    """A user cannot list the packaged files, so a near miss is told the right name."""
+    names = packaged_files()
+    if missing in names or missing.parent not in {name.parent for name in names}:
+        return otherwise
+    siblings = [name.name for name in names if name.parent == missing.parent]
+    return did_you_mean(missing.name, siblings, f"{missing.parent}{os.sep}", otherwise)
 
 
 def _read_text(path: Path) -> str:
