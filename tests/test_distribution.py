@@ -19,7 +19,7 @@ from tests.helpers import ROOT
 
 
 def files_in(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
+    files = (path for path in folder.rglob("[!.]*") if path.is_file())
     return {file.relative_to(folder) for file in files if "__pycache__" not in file.parts}
 
 

@@ -1,0 +1,55 @@
+site_name: lit_alt
+site_description: Regularization and generalization bounds, in PyTorch Lightning
+
+nav:
+  - Overview: index.md
+  - Train:
+      - configuration.md
+      - data.md
+      - methods.md
+      - runs.md
+      - devices.md
+  - Measure:
+      - bounds.md
+  - Bring your own:
+      - own_images.md
+      - own-method.md
+      - own-parts.md
+  - Reference:
+      - results.md
+      - docker.md
+      - api.md
+
+strict: true
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: readthedocs
+  highlightjs: false # It would load from another host. Pygments colours the code instead.
+
+markdown_extensions:
+  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      # GitHub's anchors, so that one link works in both places.
+      slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_toc_entry: false
+            show_signature_annotations: true
+            show_source: false
