@@ -31,6 +31,8 @@ theme:
   name: readthedocs
   highlightjs: false # It would load from another host. Pygments colours the code instead.
 
+extra_css: [style.css]
+
 markdown_extensions:
   - pymdownx.highlight: {noclasses: true}
   - pymdownx.superfences
