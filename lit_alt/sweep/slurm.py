@@ -1,0 +1,135 @@
+"""Runs a sweep as a SLURM job array, which outlives the command that submitted it."""
+
+import logging
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import submitit
+from submitit.core.utils import FailedJobError, JobPaths
+
+from lit_alt.errors import InputError, RunError
+from lit_alt.files import write_text
+from lit_alt.sweep.job import FitJob
+from lit_alt.sweep.local import thread_limits
+from lit_alt.sweep.plan import Run, SweepFolder
+from lit_alt.sweep.progress import Progress
+
+log = logging.getLogger(__name__)
+
+POLL_S = 15.0
+TIME_LIMIT_MIN = 24 * 60
+CPUS_PER_DEVICE = 4
+MOST_TIMEOUTS = 20
+# These decide which process trains which run, and where it logs.
+OWN_OPTIONS = ("array", "error", "nodes", "ntasks", "ntasks_per_node", "output", "signal")
+
+
+def slurm_parameters(
+    name: str, runs: Sequence[Run], options: Mapping[str, str], slots: int | None
+) -> dict[str, Any]:
+    """submitit's parameters. `options` are sbatch's, and override the defaults."""
+    options = {key.replace("-", "_"): value for key, value in options.items()}
+    for key in options.keys() & OWN_OPTIONS:
+        raise InputError(f"The sweep sets slurm.{key} itself. Leave it out.")
+    devices = max(run.devices for run in runs)
+    cpus = _take_count(options, "cpus_per_task", CPUS_PER_DEVICE * devices, "CPUs")
+    names_gpus = any(key.startswith(("gpus", "gres")) for key in options)
+    asks_for_gpus = any(run.may_use_gpu for run in runs) and not names_gpus
+    return {
+        "job_name": options.pop("job_name", name),
+        "time": _take_count(options, "time", TIME_LIMIT_MIN, "minutes"),
+        "ntasks_per_node": 1,
+        "cpus_per_task": cpus,
+        "srun_args": [f"--cpus-per-task={cpus}"],  # Some versions of srun don't inherit it.
+        "gpus_per_node": devices if asks_for_gpus else None,
+        "array_parallelism": slots or len(runs),
+        "stderr_to_stdout": True,
+        "additional_parameters": {"requeue": True}
+        | {key: value == "true" or value for key, value in options.items()},
+    }
+
+
+def check_for_slurm() -> None:
+    for program in "sbatch", "squeue", "srun":
+        if not shutil.which(program):
+            raise InputError(
+                f"SLURM's {program} is not on the PATH. "
+                "Run this on the cluster's login node, or leave out --launcher slurm."
+            )
+
+
+def run_on_slurm(
+    out: SweepFolder, runs: Sequence[Run], parameters: Mapping[str, Any], progress: Progress
+) -> None:
+    with out.locked():
+        queued = _queued_jobs()
+        if unqueued := [run for run in runs if _job_of(out, run) not in queued]:
+            _submit(out, unqueued, parameters)
+        jobs = {run.folder: _job_of(out, run) for run in runs}
+    arrays = " ".join(sorted({job.partition("_")[0] for job in jobs.values()}))
+    progress.say(
+        f"SLURM: {len(unqueued)} submitted, {len(runs) - len(unqueued)} already in the queue. "
+        f"They go on if this command ends. To stop them: scancel {arrays}"
+    )
+    while runs:
+        time.sleep(POLL_S)
+        try:
+            queued = _queued_jobs()
+        except RunError as error:  # A busy controller is no reason to give up a week's watch.
+            log.warning(error)
+            continue
+        for run in runs:
+            if jobs[run.folder] not in queued:
+                progress.ended(run, JobPaths(_job_files(out), jobs[run.folder]).stdout)
+        runs = [run for run in runs if jobs[run.folder] in queued]
+        progress.update([run for run in runs if queued[jobs[run.folder]] == "RUNNING"])
+
+
+def _submit(out: SweepFolder, runs: Sequence[Run], parameters: Mapping[str, Any]) -> None:
+    executor = submitit.SlurmExecutor(_job_files(out), max_num_timeout=MOST_TIMEOUTS)
+    executor.update_parameters(**parameters)
+    cpus = parameters["cpus_per_task"]
+    try:
+        jobs = executor.submit_array(
+            [FitJob(out, run, thread_limits(cpus // run.devices)) for run in runs]
+        )
+    except FailedJobError as error:
+        raise InputError(
+            f"SLURM refused the jobs:\n{str(error).strip()}\n"
+            "Give what it needs as --slurm.OPTION VALUE. Without GPUs, add --trainer.accelerator cpu."
+        ) from error
+    for run, job in zip(runs, jobs, strict=True):
+        write_text(_job_record(out, run), job.job_id)
+
+
+def _queued_jobs() -> dict[str, str]:
+    """The state of each job that has not ended. submitit asks sacct, which needs accounting."""
+    command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i %T"]
+    answer = subprocess.run(command, capture_output=True, text=True)
+    if answer.returncode:
+        raise RunError(f"squeue failed: {answer.stderr.strip()}")
+    return dict(line.split() for line in answer.stdout.splitlines())
+
+
+def _job_files(out: SweepFolder) -> Path:
+    return out.launches / "slurm"
+
+
+def _job_record(out: SweepFolder, run: Run) -> Path:
+    return _job_files(out) / f"{run.folder}.job"
+
+
+def _job_of(out: SweepFolder, run: Run) -> str:
+    record = _job_record(out, run)
+    return record.read_text() if record.exists() else ""
+
+
+def _take_count(options: dict[str, str], key: str, default: int, unit: str) -> int:
+    text = options.pop(key, str(default))
+    if not text.isdecimal() or not int(text):
+        raise InputError(f"slurm.{key} must be a whole number of {unit} above 0, not {text}.")
+    return int(text)
