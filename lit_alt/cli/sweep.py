@@ -79,7 +79,7 @@ class Sweep:
         path = write_wandb_sweep(self.out, self.name, self.plan.unfinished, arguments)
         print(
             f"\nCreate the sweep:\n  wandb sweep {shlex.quote(str(path))}\n"
-            "Then run the `wandb agent` command that it prints, from this folder, once for each GPU."
+            "Then run the `wandb agent` command that it prints, here, once for each GPU."
         )
 
     def _become_fit(self, name: str) -> NoReturn:
@@ -93,7 +93,7 @@ class Sweep:
 
     def _print_next_steps(self) -> None:
         folder = shlex.quote(str(self.out.path))
-        print(f"\nTo see the results:")
+        print("\nTo see the results:")
         print(*(f"  python -m lit_alt {name} {folder}" for name in ("table", "report")), sep="\n")
 
 

@@ -1,4 +1,4 @@
-"""A run of a sweep as `fit` would see it, checked on a machine that need not be able to train it."""
+"""A run of a sweep as `fit` sees it, checked on a machine that may be unable to train it."""
 
 import math
 from collections.abc import Mapping

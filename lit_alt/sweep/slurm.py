@@ -100,7 +100,7 @@ def _submit(out: SweepFolder, runs: Sequence[Run], parameters: Mapping[str, Any]
     except FailedJobError as error:
         raise InputError(
             f"SLURM refused the jobs:\n{str(error).strip()}\n"
-            "Give what it needs as --slurm.OPTION VALUE. Without GPUs, add --trainer.accelerator cpu."
+            "Set --slurm.OPTION VALUE, or for a cluster without GPUs, --trainer.accelerator cpu."
         ) from error
     for run, job in zip(runs, jobs, strict=True):
         write_text(_job_record(out, run), job.job_id)

@@ -5,6 +5,8 @@ import torch
 
 from lit_alt.cli.changes import flatten
 from lit_alt.cli.fit import Fit
+from lit_alt.cli.sweep_file import SweepFile
+from lit_alt.cli.sweep_run import PlannedFit
 from tests.helpers import EXPERIMENTS, ROOT, fit, result_of, run_process
 
 METHODS = {
@@ -56,6 +58,32 @@ def test_benchmark_experiments(data, classes, sizes, method, source):
     settings = dict(flatten(command.settings))
     assert {key: settings[key] for key in expected} == expected
     assert (command.datamodule.name, command.model.backbone.head.out_features) == (data, classes)
+
+
+@pytest.mark.parametrize(
+    ("name", "methods"),
+    [("table1", ["standard", "single", "dual"]), ("table1_consistency", ["pi", "vat"])],
+)
+def test_table1_is_the_benchmark_experiments_unchanged(name, methods):
+    sweep = SweepFile(EXPERIMENTS / f"{name}.yaml", None, [])
+    assert sweep.seeds == [0, 1, 2, 3, 4]
+    assert [sweep.fit_arguments(experiment, 4) for experiment in sweep.experiments] == [
+        [f"--config={EXPERIMENTS / f'{data}_{method}.yaml'}", "--seed_everything=4"]
+        for data in ("cifar10", "cifar100", "svhn")
+        for method in methods
+    ]
+
+
+def test_the_small_table_varies_only_the_regularizer():
+    sweep = SweepFile(EXPERIMENTS / "table1_small.yaml", None, [])
+    runs = [PlannedFit(sweep.fit_arguments(entry, 0)).settings for entry in sweep.experiments]
+    methods = [dict(flatten(run["model"].pop("regularizer"))) for run in runs]
+    assert all(run == runs[0] for run in runs)
+    assert {method["class_path"].split(".")[-1] for method in methods} == set(METHODS.values())
+    assert [(dual["distance"], dual["masks"]) for dual in methods if "distance" in dual] == [
+        ("logit_mse", "per_batch"),
+        ("softmax_l2", "per_image"),
+    ]
 
 
 @pytest.mark.parametrize("regularizer", METHODS.values())

@@ -1,0 +1,160 @@
+"""From a sweep file to its runs, and what a folder's earlier runs allow."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from lit_alt.cli import main
+from lit_alt.cli.changes import flatten
+from lit_alt.cli.fit import Fit
+from lit_alt.cli.sweep import Sweep
+from lit_alt.run_folder import RunFolder
+from lit_alt.sweep.grid import Experiment
+from tests.helpers import EXPERIMENTS, ROOT, TINY, error_of, result_of
+from tests.sweep.harness import OUT, OVERRIDES, QUICKSTART, SWEEP, listed_runs, write_sweep
+
+AS_THE_FINISHED_RUN = [*SWEEP, "--trainer.max_epochs=3", "--data.val_size=51"]
+ONLY_PLAN = "--launcher=wandb"
+
+
+@pytest.fixture
+def stored(finished_run):
+    write_sweep()
+    return RunFolder(shutil.copytree(finished_run, OUT / "quickstart-seed0"))
+
+
+def test_files_overrides_flags_and_grid_merge_in_that_order():
+    text = ROOT / "configs" / "text_loss.yaml"
+    write_sweep(
+        experiments=[[QUICKSTART, str(text)]],
+        overrides=OVERRIDES | {"model": {"lr_milestones": [0.2]}, "data.train_size": None},
+        grid={"trainer.limit_train_batches": [1, 1.0]},
+    )
+    first, second = Sweep([*SWEEP[1:], "--trainer.max_epochs", "5", "--seeds", "7"]).plan.runs
+    assert first.folder == "quickstart+text_loss,limit_train_batches=1-seed7"
+    assert repr(second.config["trainer"]["limit_train_batches"]) == "1.0"
+    flags = "--model.lr_milestones=[0.2]", "--data.train_size=null", "--trainer.max_epochs=5"
+    alone = [*TINY, f"--config={text}", *flags, "--trainer.limit_train_batches=1"]
+    assert repr(first.config) == repr(Fit([*alone, "--seed_everything=7"]).settings)
+
+
+def test_the_same_settings_under_two_names_run_once(capsys):
+    write_sweep(grid={"vars.text_cutout_size": [2, 4]})
+    assert len(Sweep(SWEEP[1:]).plan.runs) == 1
+    assert "text_cutout_size=4 is left out" in capsys.readouterr().err
+
+
+def test_folder_names_are_plain_and_distinct():
+    names = {Experiment([Path("a")], {"k": v}).folder_name(0) for v in ("../x", "..:x", "x" * 300)}
+    assert len(names) == 3
+    assert all("/" not in name and len(name) < 200 for name in names)
+
+
+def test_a_copy_of_the_experiments_uses_its_own_files():
+    for folder in "experiments", "configs":
+        shutil.copytree(ROOT / folder, Path("copy") / folder)
+    Path("copy/experiments/quickstart.yaml").write_text(f"extends: {QUICKSTART}\ndata.val_size: 9")
+    Path("copy/experiments/s.yaml").write_text(
+        "experiments: [experiments/quickstart.yaml]\nseeds: [0]"
+    )
+    (run,) = Sweep(["--config=copy/experiments/s.yaml"]).plan.runs
+    assert dict(flatten(run.config))["data.val_size"] == 9
+
+
+def test_a_dry_run_needs_no_data_and_no_gpu_and_writes_nothing(capsys):
+    write_sweep(
+        experiments=[str(EXPERIMENTS / f"svhn_{method}.yaml") for method in ("standard", "dual")],
+        overrides={"model.backbone.depth": 10, "model.backbone.width": 1},
+    )
+    assert main([*SWEEP, "--dry_run", "--trainer.accelerator=gpu", "--trainer.devices=4"]) == 0
+    _, standard, dual, total, _ = (line.split() for line in capsys.readouterr().out.splitlines())
+    multiplications = 32**2 * 9 * 16 * (3 + 2 * 16) + sum(
+        side**2 * (4 * 9 * before * width + 9 * width**2 + before * width)
+        for side, before, width in [(16, 16, 32), (8, 32, 64)]
+    )
+    expected = 3 * 2 * multiplications * 73_257 * 300  # Forward, and twice that backward.
+    printed = [float(standard[-1]), float(dual[-1]), float(total[2])]
+    assert printed == pytest.approx([expected, 2 * expected, 3 * expected], rel=0.04)
+    assert [path.name for path in Path().iterdir()] == ["small.yaml"]
+
+
+def test_a_finished_run_is_skipped_and_other_seeds_join_it(stored, capsys):
+    assert main(AS_THE_FINISHED_RUN) == 0
+    printed = capsys.readouterr()
+    assert "nothing was trained" in printed.out
+    assert "another data.root" in printed.err
+    assert main([*AS_THE_FINISHED_RUN, "--seeds=4,5", ONLY_PLAN]) == 0
+    assert [run["seed"] for run in listed_runs()] == [0, 4, 5]
+    assert listed_runs()[0]["config"] == result_of(stored.path)["config"]
+
+    message = error_of(capsys, [*AS_THE_FINISHED_RUN, "--seeds=6", "--model.optimizer.lr=0.5"])
+    assert "model.optimizer.lr: 0.1 in the run, 0.5 now" in message
+    assert len(listed_runs()) == 3
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_run_with_other_settings_is_refused(stored, capsys, finished):
+    if not finished:
+        stored.result.unlink()
+    assert "trainer.max_epochs: 3 in the run, 2 now" in error_of(capsys, SWEEP)
+    assert not (OUT / "sweep.json").exists()
+
+
+def test_a_run_with_another_seed_or_other_images_is_refused(stored, capsys):
+    stored.write_result(stored.read_result() | {"checksums": {"train": "other"}})
+    assert "not those of the stored run" in error_of(capsys, AS_THE_FINISHED_RUN)
+    stored.path.rename(OUT / "quickstart-seed1")
+    assert "0 in the run, 1 now" in error_of(capsys, [*AS_THE_FINISHED_RUN, "--seeds=1"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "flags", "expected"),
+    [
+        ({"seed": [1]}, [], "Did you mean seeds?"),
+        ({"trainer": {"max_epochs": 1}}, [], "Put it under `overrides:`"),
+        ({"seeds": 5}, [], "Write `seeds: [0, 1, 2]`"),
+        ({"seeds": [0.5]}, [], "whole numbers"),
+        ({"seeds": [1, 1]}, [], "seed 1 comes up twice"),
+        ({"experiments": []}, [], "experiments must hold a list"),
+        ({"experiments": [{"a": 1}]}, [], "lists of files to merge"),
+        ({"experiments": ["absent.yaml"]}, [], "lists absent.yaml"),
+        ({"experiments": [QUICKSTART] * 2}, [], "quickstart comes up twice"),
+        ({"overrides": ["a=1"]}, [], "`key: value` pairs"),
+        ({"overrides": {"seed_everything": 1}}, [], "Use `seeds:`"),
+        ({"grid": {"data.batch_size": 8}}, [], "a list of values"),
+        ({"grid": {"data.batch_size": [8]}}, ["--data.batch_size=4"], "key of the sweep's grid"),
+        ({"grid": {"data.batch_size": [8, 0]}}, [], "quickstart,batch_size=0: data.batch_size"),
+        ({}, ["--trainer.max_epoch=1"], "Did you mean trainer.max_epochs?"),
+        ({}, ["--data.train_size=9999", "--dry_run"], "only 1,437 images"),
+        ({}, ["--trainer.devices=auto"], "must be a count"),
+        ({}, ["--run_dir=x"], "Use --out"),
+        ({}, ["--run=quickstart-seed9"], "Did you mean quickstart-seed0?"),
+        ({}, ["--config=small.yaml"], "one sweep file"),
+        ({}, ["--seeds=0-4"], "such as 3,4"),
+        ({}, ["--slots=0"], "at least 1"),
+        ({}, ["--launcher=slrum"], "Did you mean slurm?"),
+        ({}, ["--slurm.mem=1G"], "Add --launcher slurm"),
+        ({}, ["--launcher=slurm", "--slurm.time=2:00:00", "--dry_run"], "number of minutes"),
+        ({}, ["--out=small.yaml"], "Give a folder as --out"),
+    ],
+)
+def test_bad_input(capsys, keys, flags, expected):
+    write_sweep(**keys)
+    assert expected in error_of(capsys, [*SWEEP, *flags])
+    assert not OUT.exists()
+
+
+def test_an_experiment_is_no_sweep(capsys):
+    assert "Run it with fit" in error_of(capsys, ["sweep", "--config", QUICKSTART])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("{", "is damaged"), ('{"format_version": 2}', "Upgrade")]
+)
+def test_an_unreadable_list_of_runs_is_not_overwritten(capsys, text, expected):
+    write_sweep()
+    OUT.mkdir()
+    (OUT / "sweep.json").write_text(text)
+    assert expected in error_of(capsys, SWEEP)
+    assert (OUT / "sweep.json").read_text() == text
