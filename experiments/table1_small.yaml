@@ -10,5 +10,7 @@ seeds: [0, 1, 2]
 overrides:
   model.backbone.depth: 10
   model.backbone.width: 1
-  data.train_size: 1000
-  trainer.max_epochs: 80
+  data.train_size: 500
+  trainer.max_epochs: 120
+  trainer.check_val_every_n_epoch: 30
+  bounds.variation_images: 100
