@@ -40,7 +40,7 @@ def notes(monkeypatch):
 
 def measure(module, train=None, heldout=None, callback=None, **options):
     callback = callback or GeneralizationBounds()
-    train = train or DataLoader(blobs(120, 0), 16, shuffle=True)
+    train = DataLoader(blobs(120, 0), 16, shuffle=True) if train is None else train
     own_trainer(callback, **options).fit(module, train, heldout or DataLoader(blobs(50, 1), 16))
     return callback.terms
 
