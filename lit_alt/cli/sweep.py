@@ -13,6 +13,7 @@ from typing import NoReturn
 
 import torch
 
+from lit_alt.cli.fit import Fit
 from lit_alt.cli.suggestions import did_you_mean
 from lit_alt.cli.sweep_file import SweepFile
 from lit_alt.cli.sweep_flags import parse_sweep_flags
@@ -36,7 +37,8 @@ class Sweep:
     def run(self) -> None:
         flags, plan = self.flags, self.plan
         if flags.run and not flags.dry_run:
-            self._become_fit(flags.run)
+            self._train_one(flags.run)
+            return
         if plan.unfinished or flags.dry_run:
             print(_describe(plan, plan.rehearse()), flush=True)
         if flags.dry_run:
@@ -82,14 +84,16 @@ class Sweep:
             "Then run the `wandb agent` command that it prints, here, once for each GPU."
         )
 
-    def _become_fit(self, name: str) -> NoReturn:
+    def _train_one(self, name: str) -> None:
         """In this very process, so that an agent's variables and signals reach the run."""
         runs = {run.folder: run for run in self.plan.runs}
         if name not in runs:
             hint = did_you_mean(name, runs, otherwise=f"A run is named like {min(runs)}.")
             raise InputError(f"{self.flags.config} has no run {name}. {hint}")
         self.out.add(self.name, self.plan.as_recorded())
-        os.execv(sys.executable, self.out.fit_command(runs[name]))
+        arguments = self.out.fit_arguments(runs[name])
+        sys.argv = [sys.argv[0], "fit", *arguments]  # DDP starts its other ranks from this.
+        Fit(arguments).run()
 
     def _print_next_steps(self) -> None:
         folder = shlex.quote(str(self.out.path))

@@ -2,10 +2,13 @@
 
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from itertools import product
+from typing import Any, TypeVar
+
+from tqdm import tqdm
 
 from lit_alt.callbacks.checkpoint_io import read_checkpoint
 from lit_alt.cli.changes import flatten
@@ -16,6 +19,8 @@ from lit_alt.sweep.plan import Run, SweepFolder
 
 log = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
+
 
 class Plan:
     """Seed by seed, so that a sweep that is cut short has begun every row of its table."""
@@ -24,21 +29,18 @@ class Plan:
         self.out = out
         self.runs: list[Run] = []
         self._fits: dict[str, PlannedFit] = {}
-        for seed in file.seeds:
-            for experiment in file.experiments:
-                with _checking(experiment.name, quietly=seed != file.seeds[0]):
-                    fit = PlannedFit(file.fit_arguments(experiment, seed))
-                self._add(
-                    Run(experiment.folder_name(seed), experiment.name, seed, fit.settings), fit
-                )
+        for seed, experiment in _with_bar(product(file.seeds, file.experiments), "Checking"):
+            with _checking(experiment.name, quietly=seed != file.seeds[0]):
+                fit = PlannedFit(file.fit_arguments(experiment, seed))
+            self._add(Run(experiment.folder_name(seed), experiment.name, seed, fit.settings), fit)
+        self._rows = {run.experiment: self._fits[run.folder] for run in self.runs}
         self.check_stored_runs()
         self.unfinished = [run for run in self.runs if not out.of(run).is_finished()]
 
     def check_stored_runs(self) -> None:
         """No run that has begun may differ from the plan, nor from the other seeds of its row."""
-        rows = {run.experiment: self._fits[run.folder] for run in self.runs}
         for run in {run.folder: run for run in (*self.out.listed_runs(), *self.runs)}.values():
-            fit = self._fits.get(run.folder) or rows.get(run.experiment)
+            fit = self._fits.get(run.folder) or self._rows.get(run.experiment)
             if not fit or not (stored := self._stored_settings(run)):
                 continue
             changes = fit.changes_from(stored)
@@ -52,29 +54,30 @@ class Plan:
 
     def rehearse(self) -> dict[str, float]:
         """The operations in one run of each experiment."""
-        operations: dict[str, float] = {}
-        for run in self.runs:
-            if run.experiment not in operations:
-                with _checking(run.experiment):
-                    operations[run.experiment] = self._fits[run.folder].rehearse()
+        operations = {}
+        for name, fit in _with_bar(self._rows.items(), "Trying a step"):
+            with _checking(name):
+                operations[name] = fit.rehearse()
         return operations
 
     def prepare_data(self) -> None:
         for run in {repr(run.config["data"]): run for run in self.unfinished}.values():
             self._fits[run.folder].prepared_data()
 
-    def as_recorded(self) -> Sequence[Run]:
+    def as_recorded(self) -> list[Run]:
         """The runs, a finished one with its result's settings: it may have run elsewhere."""
-        recorded, differing = [], set()
+        recorded, differing, checked = [], set(), set()
         for run in self.runs:
             if self.out.of(run).is_finished():
                 result = self.out.of(run).read_result()
                 then, now = dict(flatten(result["config"])), dict(flatten(run.config))
                 differing |= {key for key in then.keys() & now if then[key] != now[key]}
-                if then.get("data.root") != now.get("data.root"):
+                images = repr((run.config["data"], run.seed, result.get("checksums")))
+                if then.get("data.root") != now.get("data.root") and images not in checked:
                     with _checking(run.folder, quietly=True):
                         data = self._fits[run.folder].prepared_data()
                         data.check_same_images(result["checksums"])
+                    checked.add(images)
                 run = replace(run, config=result["config"])
             recorded.append(run)
         if differing:
@@ -98,6 +101,10 @@ class Plan:
             with suppress(InputError):  # A damaged one fails its own run, and not the sweep.
                 return read_checkpoint(folder.checkpoint, tensors=False)["config"]
         return None
+
+
+def _with_bar(items: Iterable[Item], title: str) -> Iterable[Item]:
+    return tqdm(list(items), desc=title, leave=False, disable=None)
 
 
 @contextmanager

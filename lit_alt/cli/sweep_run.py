@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -66,8 +67,8 @@ class PlannedFit(Fit):
             return ""
         return changes_against_resume(self.resolved_again(stored), self.settings)
 
-    def _default_folder(self) -> Any:
-        return "."  # Never used, and looking for the real one reads other runs.
+    def _default_folder(self) -> Path:
+        return Path()  # Never used, and looking for the real one reads other runs.
 
     def _images_trained_on(self) -> float:
         trainer, data = self.trainer, self.datamodule

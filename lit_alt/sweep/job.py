@@ -6,6 +6,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +18,7 @@ from submitit.helpers import Checkpointable
 from lit_alt.errors import InputError
 from lit_alt.sweep.plan import Run, SweepFolder
 
+FIT = (sys.executable, "-m", "lit_alt", "fit")
 POLL_S = 0.2
 EXIT_GRACE_S = 25.0
 REQUEUE_GRACE_S = 10.0
@@ -36,7 +38,8 @@ class FitJob(Checkpointable):
         self, out: SweepFolder, run: Run, environment: Mapping[str, str], leash: Path | None = None
     ) -> None:
         out = SweepFolder(out.path.absolute())
-        self.folder, self.log, self.command = out.of(run), out.log_of(run), out.fit_command(run)
+        self.folder, self.log = out.of(run), out.log_of(run)
+        self.command = [*FIT, *out.fit_arguments(run)]
         self.environment, self.leash = environment, leash
 
     def __call__(self) -> None:
@@ -71,6 +74,11 @@ class FitJob(Checkpointable):
                 process.wait(EXIT_GRACE_S)
             process.kill()
         status = process.wait()
+        if status < 0:  # As when memory runs out. The log would just break off.
+            with self.log.open("a") as note:
+                print(
+                    f"\nfit was ended by signal {-status}: {signal.strsignal(-status)}", file=note
+                )
         if not self.leash and status in (-signal.SIGUSR2, -signal.SIGTERM, 128 + signal.SIGTERM):
             # SLURM signals fit as well. Stay for the signal on which submitit requeues this job.
             time.sleep(REQUEUE_GRACE_S)

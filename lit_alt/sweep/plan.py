@@ -1,7 +1,6 @@
 """The runs that a sweep's folder is meant to hold, and `sweep.json`, which lists them."""
 
 import json
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
@@ -48,9 +47,8 @@ class SweepFolder:
     def log_of(self, run: Run) -> Path:
         return self.of(run).path / "fit.log"
 
-    def fit_command(self, run: Run) -> list[str]:
-        config, folder = self._config_of(run).absolute(), self.of(run).path.absolute()
-        return [sys.executable, "-m", "lit_alt", "fit", f"--config={config}", f"--run_dir={folder}"]
+    def fit_arguments(self, run: Run) -> list[str]:
+        return [f"--config={self._config_of(run)}", f"--run_dir={self.of(run).path}"]
 
     @contextmanager
     def locked(self) -> Iterator[None]:

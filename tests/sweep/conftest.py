@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from lit_alt.sweep.plan import SweepFolder
+from lit_alt.sweep import job
 from tests.helpers import ROOT
 
 
@@ -16,7 +16,4 @@ def importable(isolated, monkeypatch):
 
 @pytest.fixture
 def light_fit(monkeypatch):
-    real, script = SweepFolder.fit_command, str(Path(__file__).with_name("light_fit.py"))
-    monkeypatch.setattr(
-        SweepFolder, "fit_command", lambda out, run: [sys.executable, script, *real(out, run)[-2:]]
-    )
+    monkeypatch.setattr(job, "FIT", (sys.executable, Path(__file__).with_name("light_fit.py")))

@@ -65,6 +65,7 @@ def test_runs_end_with_the_sweep(light_fit, number, status):
     assert sweep.exitcode == status
     wait_until(lambda: is_gone(starts("quickstart-seed0")[0]["pid"]))
     assert not starts("quickstart-seed1")
+    wait_until(lambda: "ended by signal 15" in (OUT / "quickstart-seed0/fit.log").read_text())
 
 
 def test_a_run_waits_for_another_process_in_its_folder(light_fit):
