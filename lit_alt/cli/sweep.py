@@ -48,7 +48,7 @@ class Sweep:
         failed_logs: list[Path] = []
         if not plan.unfinished:
             self.out.add(self.name, plan.as_recorded())
-            print(f"All {len(plan.runs)} runs have already finished, so nothing was trained.")
+            print("Every run has already finished, so nothing was trained.")
         elif flags.launcher == "wandb":
             self._hand_to_wandb()
         else:
@@ -110,7 +110,8 @@ def _describe(plan: Plan, operations: Mapping[str, float]) -> str:
         for name, count in runs.items()
     ]
     total, to_do = (sum(operations[name] for name in part.elements()) for part in (runs, left))
-    summary = f"{runs.total()} runs, {total:.1e} floating-point operations of training"
+    count = "1 run" if runs.total() == 1 else f"{runs.total()} runs"
+    summary = f"{count}, {total:.1e} floating-point operations of training"
     remaining = f"; {left.total()} to go, at most {to_do:.1e}" if left != runs else ""
     return "\n".join([*lines, f"{summary}{remaining}."])
 
