@@ -32,6 +32,7 @@ class RunFolder:
         self.result = self.path / "result.json"
         self.report = self.path / "report.html"
         self.predictions = self.path / "predictions.csv"
+        self.views = self.path / "views.png"
 
     def is_finished(self) -> bool:
         try:
@@ -73,6 +74,20 @@ class RunFolder:
     def write_result(self, result: Mapping[str, Any]) -> None:
         versioned = {"format_version": FORMAT_VERSION, **result}
         write_text(self.result, json.dumps(versioned, allow_nan=False, indent=2) + "\n")
+
+    def read_metrics(self) -> list[dict[str, float]]:
+        """No rows before the first epoch ends."""
+        try:
+            rows = [json.loads(line) for line in self.metrics.read_bytes().splitlines()]
+            if not all(isinstance(row, dict) and "epoch" in row for row in rows):
+                raise ValueError("A row has no epoch.")
+        except FileNotFoundError:
+            return []
+        except ValueError as error:
+            raise InputError(f"{self.metrics} is damaged.") from error
+        except OSError as error:
+            raise read_error(self.metrics, error) from error
+        return rows
 
     def read_result(self) -> dict[str, Any]:
         try:

@@ -1,1 +1,1 @@
-"""Views of a run's record: the closing summary, the HTML report and W&B."""
+"""Views of the runs' records: summary, tables, HTML report and W&B."""

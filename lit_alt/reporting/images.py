@@ -1,0 +1,51 @@
+"""Tells runs on different images apart, though the seed draws a run's subsets."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from lit_alt.reporting.names import DATA_SETS
+from lit_alt.reporting.runs import Run
+from lit_alt.reporting.settings import digest
+
+# With any of these keys, the split's checksum changes with the seed.
+DRAWN_BY_SEED = {
+    "train": ("data.train_size", "data.val_size", "data.reference_size", "data.label_noise"),
+    "val": ("data.val_size",),
+    "test": ("data.test_size",),
+}
+
+
+def identify_images(runs: Sequence[Run]) -> list[str]:
+    """For finished runs with the same data settings, a name each: the same for the same data."""
+    names = [_seedless_name(run) for run in runs]
+    checksums = defaultdict(set)
+    for name, run in zip(names, runs, strict=True):
+        checksums[name, run.seed].add(digest(run.result["checksums"]))
+    # If one seed drew different images twice, nothing says which data the other seeds had.
+    mixed = {name for (name, _), found in checksums.items() if len(found) > 1}
+    return [
+        digest(run.result["checksums"]) if name in mixed else name
+        for name, run in zip(names, runs, strict=True)
+    ]
+
+
+def is_fully_checked(run: Run) -> bool:
+    return _fixed_checksums(run) == run.result["checksums"]
+
+
+def _seedless_name(run: Run) -> str:
+    evidence = [_fixed_checksums(run), run.result["sizes"]]
+    if run.settings["data.class_path"] not in DATA_SETS and not is_fully_checked(run):
+        evidence.append(run.data_root)  # All that is left to name a user's own images.
+    return digest(evidence)
+
+
+def _fixed_checksums(run: Run) -> dict[str, str]:
+    # A user's own DataModule may split its training set by the seed, and no key would show it.
+    is_ours = run.settings["data.class_path"].startswith("lit_alt.")
+    return {
+        split: checksum
+        for split, checksum in run.result["checksums"].items()
+        if (is_ours or split == "test")
+        and not any(run.settings.get(key) for key in DRAWN_BY_SEED.get(split, ()))
+    }
