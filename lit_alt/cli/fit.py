@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lightning.pytorch import Callback
 from lightning.pytorch.loggers import Logger
@@ -14,7 +14,8 @@ from lit_alt.callbacks.checkpoint_guard import KeepLastGoodCheckpoint
 from lit_alt.callbacks.checkpoint_io import read_checkpoint
 from lit_alt.callbacks.record import RunRecord
 from lit_alt.callbacks.resume import ResumeAtNextEpoch
-from lit_alt.cli.changes import changes_against_resume, flatten
+from lit_alt.callbacks.views import sample_views
+from lit_alt.cli.changes import changes_against_resume
 from lit_alt.cli.command import Command
 from lit_alt.cli.default_folder import default_folder
 from lit_alt.cli.hardware import describe_hardware
@@ -22,11 +23,14 @@ from lit_alt.cli.ranks import end_launched_ranks, ranks_end_together
 from lit_alt.cli.result import build_result
 from lit_alt.cli.time_warning import warn_if_slow_on_cpu
 from lit_alt.errors import InputError
-from lit_alt.files import write_text
-from lit_alt.reporting.report import render_report
+from lit_alt.files import atomic_writer, write_text
+from lit_alt.reporting.names import wandb_groups
+from lit_alt.reporting.settings import flatten
 from lit_alt.reporting.summary import closing_summary
-from lit_alt.reporting.wandb_logger import WandbRunLogger
 from lit_alt.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from lit_alt.reporting.wandb_logger import WandbRunLogger
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +48,7 @@ class Fit(Command):
         self.record = RunRecord(
             self.folder, self.settings, trainer.enable_checkpointing is not False
         )
-        self.wandb = WandbRunLogger(self.folder.path, dict(flatten(self.settings)))
+        self.wandb = self._wandb_logger() if trainer.logger in (None, True) else None
 
     def own_callbacks(self) -> list[Callback]:
         if self.config.trainer.fast_dev_run:
@@ -82,10 +86,17 @@ class Fit(Command):
             result = self._train()
         except BaseException:
             end_launched_ranks(self.trainer)  # First: they must not wait for W&B.
-            self.wandb.close(None)
+            if self.wandb:
+                self.wandb.close(None)
             raise
-        where = self.wandb.close(result)
+        where = self.wandb and self.wandb.close(result)
         return result, [where] if where else []
+
+    def _wandb_logger(self) -> "WandbRunLogger":
+        from lit_alt.reporting.wandb_logger import WandbRunLogger  # wandb is slow to import.
+
+        config = dict(flatten(self.settings)) | wandb_groups(self.settings)
+        return WandbRunLogger(self.folder.path, config)
 
     def _train(self) -> dict[str, Any]:
         trainer, folder = self.trainer, self.folder
@@ -100,11 +111,27 @@ class Fit(Command):
         rows, test = self.record.rows, self._test_metrics()
         result = build_result(trainer, self.datamodule, rows, test, self.model.total_steps)
         result["config"] = self.settings
+        self._save_views()
         if trainer.is_global_zero:
-            name = folder.path.resolve().name
-            write_text(folder.report, render_report(name, self.config_text, rows, result))
+            self._write_report(result)
             folder.write_result(result)
         return result
+
+    def _save_views(self) -> None:
+        # On every rank, in case the regularizer talks to the others.
+        views = sample_views(self.model.backbone, self.model.regularizer, self.datamodule)
+        if views and self.trainer.is_global_zero:
+            with atomic_writer(self.folder.views) as file:
+                views.save(file, format="png")
+            if self.wandb:
+                self.wandb.log_views(self.folder.views)
+
+    def _write_report(self, result: Mapping[str, Any]) -> None:
+        from lit_alt.reporting.report import render_report  # matplotlib is slow to import.
+
+        name, rows = self.folder.path.resolve().name, self.record.rows
+        page = render_report(name, self.config_text, rows, result, self.folder.views)
+        write_text(self.folder.report, page)
 
     def _test_metrics(self) -> dict[str, float]:
         last, splits = self.record.rows[-1], self.datamodule.splits

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from lit_alt.keys import KEYS, table_name
 from lit_alt.reporting.summary import BOUND_LOSSES
 
+VIEWS = "views"
 GAP = "gap/zero_one"
 # Not recorded: each is the first of its keys less the second.
 GAPS = {

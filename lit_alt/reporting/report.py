@@ -1,104 +1,121 @@
-"""One self-contained HTML page for a run."""
+"""One self-contained HTML page, for a run or for all the runs in a folder."""
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 
+from lit_alt.errors import InputError
 from lit_alt.keys import KEYS
-from lit_alt.reporting.charts import add_legend, figure_of
-from lit_alt.reporting.summary import BOUND_LOSSES, bound_table, caveats, headline
+from lit_alt.reporting import figures
+from lit_alt.reporting.figures import Rows
+from lit_alt.reporting.groups import Comparison, Group, Study
+from lit_alt.reporting.panels import SCATTERED, SECTIONS, Chart, with_gaps
+from lit_alt.reporting.summary import bound_table, caveats, headline
+from lit_alt.reporting.tables import tables_of, unknown_runs
 
-Rows = Sequence[Mapping[str, float]]
-
-
-class Chart(NamedTuple):
-    title: str
-    keys: tuple[str, ...]
-    percent: bool = False
-
-
-def _under(prefix: str, names: str) -> tuple[str, ...]:
-    return tuple(f"{prefix}/{name}" for name in names.split())
+# Data addresses, by their titles.
+Pictures = dict[str, str]
 
 
-GAP = "heldout − train"
-CHARTS = (
-    Chart("Error", ("bound/zero_one/train", "heldout/error"), percent=True),
-    Chart("Loss", ("train/loss", "heldout/loss", "train/consistency")),
-    Chart("The ramp loss's gap, and Theorem 1's bound", (GAP, "bound/ramp/product"), percent=True),
-    *(
-        Chart(
-            f"Bounds on the true {name}",
-            _under(f"bound/{loss}", "train heldout direct certified"),
-            percent=loss != "clipped_ce",
-        )
-        for loss, name in BOUND_LOSSES.items()
-    ),
-    Chart("Variation over cutout centres (estimate)", _under("variation/cutout", "total order1")),
-    Chart("Variation over shifts (estimate)", _under("variation/shift", "total order1")),
-    Chart("Equation 4 (proxy)", _under("eq4", "variation_term hoeffding_term")),
-    Chart("The last layer's variation", _under("head", "variation paper_bound")),
-    Chart("The last layer's Rademacher complexity (proxy)", ("rademacher/head",)),
-    Chart("Spectral term (proxy)", ("rademacher/log10_spectral_gap",)),
-)
-
-
-def render_report(name: str, config: str, rows: Rows, result: Mapping[str, Any]) -> str:
-    templates = Environment(loader=PackageLoader("lit_alt.reporting", "."), autoescape=True)
-    return templates.get_template("report.html.j2").render(
+def render_report(
+    name: str, config: str, rows: Rows, result: Mapping[str, Any] | None, views: Path | None = None
+) -> str:
+    """A run's page. With no `result`, it shows how far the run has come."""
+    rows = [with_gaps(row) for row in rows]
+    newest = result or next((row for row in rows[::-1] if "bound/ramp/train" in row), {})
+    return _render(
+        "report.html.j2",
         name=name,
-        headline=headline(result),
-        caveats=caveats(result),
-        bound_table=bound_table(result),
-        charts=_charts(rows),
-        keys=[(name, result[name], key) for name, key in KEYS.items() if name in result],
-        hardware=result["hardware"],
+        headline=headline(result) if result else f"Unfinished. Epochs so far: {len(rows)}",
+        caveats=caveats(result) if result else [],
+        hardware=result and result["hardware"],
+        epoch=newest.get("epoch"),
+        bound_table=bound_table(newest),
+        sections=_sections(lambda chart: figures.run_figure(chart, rows)),
+        views=_png(views),
+        keys=[(name, newest[name], key) for name, key in KEYS.items() if name in newest],
         config=config,
     )
 
 
-def _charts(rows: Rows) -> dict[str, str]:
-    """Each chart that has data, by its title."""
-    rows = [_with_gap(row) for row in rows]
+def render_study(study: Study, term: str = SCATTERED[0]) -> str:
+    parts = [_part(comparison, term) for comparison in study.comparisons]
+    return _render("study.html.j2", name=study.name, parts=parts, unknown=unknown_runs(study))
+
+
+def _part(comparison: Comparison, term: str) -> dict[str, Any]:
+    groups, notes = comparison.groups, list[str]()
+    methods = [list(_rows_of_seeds(group, notes)) for group in groups]
+    scatters = (
+        (f"The gap against {key}", figures.gap_figure(comparison, key))
+        for key in SCATTERED
+        if key != term
+    )
+    views = {
+        group.name: next(filter(None, (_png(run.folder.views) for run in group.trials)), None)
+        for group in groups
+    }
     return {
-        chart.title: _line_chart(chart, rows)
-        for chart in CHARTS
-        if any(key in row for key in chart.keys for row in rows)
+        "name": comparison.name,
+        "overview": comparison.trials and _svg(figures.overview_figure([comparison], term)),
+        "tables": tables_of(comparison),
+        "colours": {group.name: to_hex(figures.colour_of(i)) for i, group in enumerate(groups)},
+        "notes": notes,
+        "sections": {
+            **_sections(lambda chart: figures.methods_figure(chart, methods)),
+            "Gap against other terms": _pictures(scatters),
+        },
+        "views": {name: address for name, address in views.items() if address},
     }
 
 
-def _with_gap(row: Mapping[str, float]) -> Mapping[str, float]:
-    if "bound/ramp/train" not in row:
-        return row
-    return {**row, GAP: row["bound/ramp/heldout"] - row["bound/ramp/train"]}
+def _rows_of_seeds(group: Group, notes: list[str]) -> Iterable[Rows]:
+    for run in group.trials:
+        try:
+            rows = run.folder.read_metrics()
+        except InputError:
+            rows = []
+        if rows:
+            yield [with_gaps(row) for row in rows]
+        else:
+            notes.append(f"The curves leave out {run.name}: its metrics.jsonl cannot be read.")
 
 
-def _line_chart(chart: Chart, rows: Rows) -> str:
-    """An SVG image as a data address. A band is one standard error to each side."""
-    figure, (axes,) = figure_of(chart.title)
-    for key in chart.keys:
-        if not (measured := [row for row in rows if key in row]):
-            continue
-        epochs, values, errors = (
-            np.array([row.get(name, 0) for row in measured])
-            for name in ("epoch", key, f"{key}_stderr")
-        )
-        marker = "." if len(epochs) <= 40 else ""
-        style = "--" if key.endswith(("product", "certified", "direct")) else "-"
-        (line,) = axes.plot(epochs, values, marker + style, label=key)
-        if errors.any():
-            band = values - errors, values + errors
-            axes.fill_between(epochs, *band, color=line.get_color(), alpha=0.2, linewidth=0)
-    axes.set_xlabel("epoch")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if chart.percent:
-        axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
-    add_legend(axes)
+def _sections(draw: Callable[[Chart], Figure | None]) -> dict[str, Pictures]:
+    return {
+        section: _pictures((chart.title, draw(chart)) for chart in charts)
+        for section, charts in SECTIONS.items()
+    }
+
+
+def _pictures(titled: Iterable[tuple[str, Figure | None]]) -> Pictures:
+    return {title: _svg(figure) for title, figure in titled if figure}
+
+
+def _svg(figure: Figure) -> str:
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    return _address("image/svg+xml", svg.getvalue())
+
+
+def _png(path: Path | None) -> str | None:
+    try:
+        return _address("image/png", path.read_bytes()) if path else None
+    except OSError:
+        return None
+
+
+def _address(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def _render(template: str, **values: Any) -> str:
+    templates = Environment(loader=PackageLoader("lit_alt.reporting", "."), autoescape=True)
+    page = templates.get_template(template).render(**values)
+    return page.encode(errors="backslashreplace").decode()  # A path need not be valid UTF-8.

@@ -17,12 +17,10 @@ from lightning.pytorch.loggers.logger import rank_zero_experiment
 from lightning.pytorch.utilities import rank_zero_only
 
 from lit_alt.files import write_text
+from lit_alt.reporting.panels import VIEWS, with_gaps
+from lit_alt.reporting.wandb_client import CONNECT_TIMEOUT_S, FINISH_TIMEOUT_S, PROJECT, first_line
 
 log = logging.getLogger(__name__)
-
-CONNECT_TIMEOUT_S = 8.0
-FINISH_TIMEOUT_S = 15.0
-LONGEST_REASON = 150
 
 
 class WandbRunLogger(Logger):
@@ -74,6 +72,12 @@ class WandbRunLogger(Logger):
                 run.log(dict(metrics))
 
     @rank_zero_only
+    def log_views(self, picture: Path) -> None:
+        with self._off_on_failure():
+            if run := self._run:
+                run.log({VIEWS: wandb.Image(str(picture))})
+
+    @rank_zero_only
     def close(self, result: Mapping[str, Any] | None) -> str | None:
         """End the run, as failed if there is no result. Returns a line on where to see it."""
         run = vars(self).get("_run")
@@ -82,7 +86,7 @@ class WandbRunLogger(Logger):
         with self._off_on_failure():
             upload = f"To upload: wandb sync {shlex.quote(run.settings.sync_dir)}"
             where = f"W&B ran offline. {upload}" if run.offline else f"W&B: {run.url}"
-            run.summary.update(dict(result or {}))
+            run.summary.update(with_gaps(result or {}))
             try:
                 run.finish(exit_code=0 if result else 1)
             except TimeoutError:
@@ -95,7 +99,7 @@ class WandbRunLogger(Logger):
         try:
             yield
         except Exception as error:  # The client has a process of its own, and fails in many ways.
-            log.warning(f"W&B is off for this run: {_first_line(error)}")
+            log.warning(f"W&B is off for this run: {first_line(error)}")
             self._run = None
             with suppress(Exception):  # Or else it fails again at exit, with a traceback.
                 wandb.teardown(exit_code=1)
@@ -116,7 +120,7 @@ class WandbRunLogger(Logger):
             if mode == "online" and wandb.login(prompt=False, verify=False):
                 return self._start("online")
         except wandb.Error as error:
-            log.warning(f"W&B is not available, so the run is logged offline: {_first_line(error)}")
+            log.warning(f"W&B is not available, so the run is logged offline: {first_line(error)}")
             wandb.teardown()
         return None
 
@@ -129,7 +133,7 @@ class WandbRunLogger(Logger):
             id=self._run_id(),
             resume="allow" if mode == "online" else None,
             name=os.environ.get("WANDB_NAME", self.name),
-            project=wandb.setup().settings.project or "lit_alt",
+            project=wandb.setup().settings.project or PROJECT,
             config=self._config,
             settings=wandb.Settings(
                 silent=True,
@@ -146,7 +150,3 @@ class WandbRunLogger(Logger):
         if not path.exists():
             write_text(path, os.environ.get("WANDB_RUN_ID") or secrets.token_hex(6))
         return path.read_text().strip()
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:LONGEST_REASON] or type(error).__name__
