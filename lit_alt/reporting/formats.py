@@ -9,6 +9,7 @@ from lit_alt.reporting.tables import Table
 
 PAGE_WIDTH = 100
 WIDEST_CELL = 32
+WIDEST_HEADING = 12
 GUTTER = "  "
 # Within a word, an underscore is not emphasis.
 MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])")
@@ -80,8 +81,11 @@ def _escaped(table: Table, escape: Callable[[str], str]) -> Table:
 
 
 def _width(table: Table, column: int) -> int:
-    """A heading wraps between its words."""
-    texts = [*table.header[column].split(), *(row[column] for row in table.rows)]
+    """A long heading wraps between its words."""
+    heading = textwrap.wrap(
+        table.header[column], WIDEST_HEADING, break_long_words=False, break_on_hyphens=False
+    )
+    texts = [*heading, *(row[column] for row in table.rows)]
     return min(max(map(len, texts)), WIDEST_CELL)
 
 

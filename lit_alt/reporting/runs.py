@@ -1,6 +1,7 @@
 """Finds the runs under a folder: those that are there, and those that a sweep planned."""
 
 import json
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,13 +13,16 @@ import yaml
 
 from lit_alt.errors import InputError
 from lit_alt.files import read_error
-from lit_alt.reporting.settings import Settings, experiment_settings, flatten
+from lit_alt.reporting.settings import Settings, digest, experiment_settings, flatten
 from lit_alt.run_folder import CONFIG_HEADER, RunFolder, check_format_version
 
 SWEEP_FILE = "sweep.json"
 RESULT_TYPES = {
     "test/error": (int, float),
+    "test/count": int,
+    "epoch": int,
     "steps": int,
+    "dataset": str,
     "sizes": dict,
     "checksums": dict,
     "hardware": dict,
@@ -82,8 +86,10 @@ def config_text(folder: RunFolder) -> str:
 def checked_result(folder: RunFolder) -> dict[str, Any]:
     result = folder.read_result()
     is_whole = all(isinstance(result.get(key), kind) for key, kind in RESULT_TYPES.items())
-    if not (is_whole and _is_config(result.get("config")) and 0 <= result["test/error"] <= 1):
-        raise InputError(f"{folder.result} is damaged: it lacks a part of a run's result.")
+    metrics = (value for key, value in result.items() if "/" in key)
+    is_finite = all(isinstance(value, int | float) and math.isfinite(value) for value in metrics)
+    if not (is_whole and is_finite and _is_config(result.get("config"))):
+        raise InputError(f"{folder.result} is damaged: a value is missing, or is not a number.")
     return result
 
 
@@ -143,7 +149,8 @@ def _against_plan(found: Run, config: dict[str, Any]) -> list[Run]:
     plan = Run(found.name, found.folder, config, fault=found.fault or "holds another experiment")
     if not found.result:
         return [plan]
-    return [found] if (found.seed, found.settings) == (plan.seed, plan.settings) else [plan, found]
+    as_planned = found.seed == plan.seed and digest(found.settings) == digest(plan.settings)
+    return [found] if as_planned else [plan, found]
 
 
 def _stored_config(folder: RunFolder) -> dict[str, Any]:

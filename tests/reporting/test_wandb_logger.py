@@ -14,20 +14,20 @@ from lit_alt.cli import main
 from lit_alt.reporting import wandb_logger
 from tests.helpers import fit, fit_arguments, result_of, rows_of, serving
 from tests.plugins import Interrupt
-from tests.reporting.wandb_stand_ins import FailingWandbServer, WandbServer, offline_rows
+from tests.reporting.wandb_stand_ins import (
+    MADE_UP_KEY,
+    FailingWandbServer,
+    WandbServer,
+    offline_rows,
+)
 
 FLAGS = (
     "--trainer.logger=true",
     "--trainer.callbacks=tests.plugins.Interrupt",
     "--bounds.every_n_epochs=0",
 )
-MADE_UP_KEY = "0" * 40
 
-
-@pytest.fixture(autouse=True)
-def fresh_client():
-    yield
-    wandb.teardown()
+pytestmark = pytest.mark.usefixtures("fresh_client")
 
 
 @pytest.fixture
@@ -49,7 +49,8 @@ def after_the_first_epoch(monkeypatch, action):
 
 
 def without_wandbs_own(rows):
-    return [{key: row[key] for key in row if not key.startswith("_")} for row in rows]
+    epochs = (row for row in rows if not any(key.startswith("views") for key in row))
+    return [{key: row[key] for key in row if not key.startswith("_")} for row in epochs]
 
 
 def folder_to_sync(capsys):

@@ -7,6 +7,8 @@ from http.server import BaseHTTPRequestHandler
 
 from wandb.proto.wandb_internal_pb2 import Record
 
+MADE_UP_KEY = "0" * 40
+
 
 class WandbServer(BaseHTTPRequestHandler):
     """Keeps history rows in `server.rows`, and the runs' settings in `server.upserts`."""
@@ -63,6 +65,29 @@ class WandbServer(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class DashboardServer(WandbServer):
+    """Also keeps saved workspaces in `server.views`, and uploaded files in `server.files`."""
+
+    def graphql(self, query, variables):
+        if "upsertView" in query:
+            self.server.views.append(variables)
+            return {"upsertView": {"view": {"id": "v", "name": variables["name"]}}}
+        if "createArtifact(" in query:  # As if it had the table's artifact already.
+            artifact = {"id": "a", "state": "COMMITTED", "artifactSequence": {}}
+            return {"createArtifact": {"artifact": artifact}}
+        if "createRunFiles" in query:
+            files = [
+                {"name": name, "uploadUrl": f"{self.server.url}/{name}"}
+                for name in variables["files"]
+            ]
+            return {"createRunFiles": {"runID": "r", "uploadHeaders": [], "files": files}}
+        return super().graphql(query, variables)
+
+    def do_PUT(self):
+        self.server.files[self.path] = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.answer({})
 
 
 class FailingWandbServer(WandbServer):

@@ -1,0 +1,136 @@
+"""The numbers that `table` prints, and its four formats."""
+
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from lit_alt.reporting.estimates import rank_correlation, summarize, welch_interval
+from tests.helpers import ROOT, error_of
+from tests.reporting.edited_runs import METHODS, records_of, table_of
+
+STANDARD, DUAL = [0.31, 0.335, 0.3, 0.322], [0.281, 0.29, 0.262]
+
+
+def add_two_methods(runs):
+    for method, errors in ("standard", STANDARD), ("code", DUAL):
+        for seed, error in enumerate(errors):
+            runs.add(method, seed, error)
+
+
+@pytest.mark.parametrize("sizes", [(2, 2), (3, 5), (30, 2)])
+def test_the_interval_is_scipys(sizes):
+    random = np.random.default_rng(0)
+    first, second = random.normal(0, 1, sizes[0]), random.normal(1, 3, sizes[1])
+    expected = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    found = welch_interval(summarize(first.tolist()), summarize(second.tolist()))
+    assert found == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize("first", [[0.1], [0.1, 0.1, 0.1]])
+def test_there_is_no_interval_without_a_spread(first):
+    assert welch_interval(summarize(first), summarize([0.2, 0.2])) is None
+
+
+def test_gaps_that_differ_by_rounding_alone_tie():
+    assert rank_correlation([1, 2, 3], [0.3 - 0.1, 0.4 - 0.2, 0.9 - 0.7]) is None
+
+
+@pytest.mark.parametrize("form", ["terminal", "markdown", "latex"])
+def test_every_layout_has_the_same_numbers(runs, form):
+    add_two_methods(runs)
+    text = table_of(runs.root, form).replace(r"$\pm$", "±").replace("$-$", "-")
+    for errors in 100 * np.array(STANDARD), 100 * np.array(DUAL):
+        cell = f"{errors.mean():.2f} ± {errors.std(ddof=1):.2f}"
+        assert re.search(rf"{cell}[ |&]+{len(errors)}\b", text)
+    low, high = stats.ttest_ind(DUAL, STANDARD, equal_var=False).confidence_interval()
+    row = rf"Dual-cutout \(code\)[ |&]+Standard[ |&]+-3.91[ |&]+{100 * low:.2f} to {100 * high:.2f}"
+    assert re.search(row, text)
+
+
+def test_csv_has_them_in_columns(runs):
+    add_two_methods(runs)
+    _, dual = records_of(runs.root)
+    assert [dual[name] for name in ("value", "sd", "n", "unit")] == [
+        "27.77",
+        "1.43",
+        "3",
+        "per cent",
+    ]
+    (difference,) = records_of(runs.root, "difference")
+    interval = stats.ttest_ind(DUAL, STANDARD, equal_var=False).confidence_interval()
+    ends = [float(difference[end]) / 100 for end in ("low", "high")]
+    assert ends == pytest.approx(tuple(interval), abs=5e-5)
+
+
+def test_terms_are_ranked_against_the_gap_within_one_setting(runs):
+    gaps, variations = [0.1, 0.2, 0.3, 0.4], [1.0, 3.0, 2.0, 9.0]
+    for index, (gap, variation) in enumerate(zip(gaps, variations, strict=True)):
+        values = {"bound/zero_one/train": 0.05, "bound/zero_one/heldout": 0.05 + gap}
+        values |= {"variation/cutout/total": variation, "bound/zero_one/product": gap}
+        runs.add(["standard", "code"][index // 2], index % 2, values=values)
+    runs.add("standard", 2, settings={"model.optimizer.lr": 1.0}, name="z")
+    ranked = [r for r in records_of(runs.root, "rank_correlation") if r["n"] == "4"]
+    rho = {record["against"]: (record["value"], record["note"]) for record in ranked}
+    assert rho["variation/cutout/total"] == ("0.8", "")  # 1 − 6 · 2 / (4 · 15)
+    assert rho["bound/zero_one/product"] == ("1.0", "tied to the gap by construction")
+    assert rho["head/variation"] == ("", "")
+    assert runs.column("value", "gap/zero_one")[:2] == ["15.0", "35.0"]
+    text = table_of(runs.root)
+    assert re.search(r"variation/cutout/total +estimate +\+0.80 +2.00 ± 1.41 +5.50 ± 4.95", text)
+    assert re.search(r"bound/zero_one/product \(%\) +exact +† \+1.00", text)
+    assert "nan" not in text.lower()
+
+
+def test_six_methods_fit_a_terminal(runs):
+    for method in reversed(METHODS):
+        for seed in range(2):
+            runs.add(method, seed, 0.3 + seed / 100)
+    names = "Standard, Single-cutout, Dual-cutout (code), Dual-cutout (text), Π-model, VAT"
+    assert runs.column("method") == names.split(", ")
+    assert len(runs.column("value", "difference")) == 15
+    assert max(map(len, table_of(runs.root).splitlines())) <= 100
+
+
+def test_names_stay_text(runs):
+    runs.add(
+        "standard", 0, settings={"model.regularizer.class_path": "=1+1|<b>*a*\n50%_$x$\\input"}
+    )
+    assert runs.column("method") == [r"'=1+1|<b>*a*\n50%_$x$\input"]
+    assert r"| =1+1\|\<b\>\*a\*\\n50%\_\$x\$\\input |" in table_of(runs.root, "markdown")
+    latex = r"a{*}\textbackslash{}n50\%\_\$x\$\textbackslash{}input & 10.00"
+    assert latex in table_of(runs.root, "latex")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["table"], "DIR"),
+        (["table", "nowhere"], "nowhere is not a folder"),
+        (["table", "."], "no runs"),
+        (["table", ".", "--format=word"], "markdown"),
+        (["report", ".", "--out=page.doc"], ".png"),
+        (["report", ".", "--term=head/variaton"], "Did you mean head/variation?"),
+    ],
+)
+def test_bad_input_gets_a_short_error(capsys, arguments, expected):
+    assert expected in error_of(capsys, arguments)
+
+
+@pytest.mark.parametrize("argument", ["sweep", "--help"])
+def test_table_imports_no_torch(runs, argument):
+    for seed in range(3):
+        values = {"head/variation": seed, "bound/zero_one/train": seed / 10}
+        runs.add("standard", seed, seed / 10, values=values)
+        runs.add("code", seed, seed / 20)
+    command = [sys.executable, "-X", "importtime", "-m", "lit_alt", "table", argument]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    imported = {line.split()[-1].partition(".")[0] for line in done.stderr.splitlines()}
+    assert "lit_alt" in imported
+    assert not imported & {"torch", "lightning", "wandb", "matplotlib"}
+    assert ("example: " if argument == "--help" else "10.00 ± 10.00") in done.stdout
