@@ -35,7 +35,7 @@ def welch_interval(first: Summary, second: Summary) -> tuple[float, float] | Non
 
 
 def rank_correlation(first: Sequence[float], second: Sequence[float]) -> float | None:
-    """Spearman's ρ, with average ranks for ties."""
+    """Spearman's, with average ranks for ties."""
     # Equal differences of errors, such as 0.3 − 0.1 and 0.4 − 0.2, must tie.
     columns = [[float(f"{value:.12g}") for value in column] for column in (first, second)]
     if len(first) < FEWEST_RANKED or any(len(set(column)) == 1 for column in columns):

@@ -103,7 +103,7 @@ def _draw_errors(axes: Any, comparison: Comparison) -> None:
 
 
 def _draw_gaps(axes: Any, comparison: Comparison, term: str) -> None:
-    style_panel(axes, "The gap against a term, a point a run")
+    style_panel(axes, "The observed gap of each run")
     for index, group in enumerate(comparison.groups):
         axes.plot(*final_values(group.trials, term, GAP), **_dots(index))
     if not final_values(comparison.trials, term, GAP)[0]:

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
+from typing import Any
 
 from lit_alt.reporting.tables import Table
 
@@ -27,7 +28,6 @@ LATEX_ESCAPES = str.maketrans(
         "±": r"$\pm$",
         "†": r"\dag{}",
         "Π": r"$\Pi$",
-        "ρ": r"$\rho$",
     }
 )
 
@@ -39,33 +39,55 @@ def printable(text: str) -> str:
 
 def as_terminal(table: Table) -> str:
     table = _escaped(table, str)
-    blocks = [textwrap.fill(table.title, PAGE_WIDTH)]
-    blocks += ["\n".join(_terminal_lines(table, columns)) for columns in _pages(table)]
+    grids = ["\n".join(_terminal_lines(part)) for part in narrow_parts(table)]
     notes = (textwrap.fill(note, PAGE_WIDTH, subsequent_indent=GUTTER) for note in table.notes)
-    return "\n\n".join([*blocks, "\n".join(notes)])
+    return "\n\n".join([textwrap.fill(table.title, PAGE_WIDTH), *grids, "\n".join(notes)])
 
 
 def as_markdown(table: Table) -> str:
-    table = _escaped(table, lambda text: MARKDOWN_SPECIAL.sub(r"\\\g<0>", text))
-    rule = ["---" if i < table.text_columns else "---:" for i in range(len(table.header))]
-    grid = [f"| {' | '.join(row)} |" for row in (table.header, rule, *table.rows) if row]
-    blocks = [f"**{table.title}**"], grid, [f"- {note}" for note in table.notes]
-    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+    blocks = [f"**{_markdown_text(printable(table.title))}**"]
+    for part in (_escaped(part, _markdown_text) for part in narrow_parts(table)):
+        rule = ["---" if i < part.text_columns else "---:" for i in range(len(part.header))]
+        blocks.append(
+            "\n".join(f"| {' | '.join(row)} |" for row in (part.header, rule, *part.rows))
+        )
+    notes = (f"- {_markdown_text(printable(note))}" for note in table.notes)
+    return "\n\n".join([*blocks, "\n".join(notes)])
 
 
 def as_latex(table: Table) -> str:
     """A float for the booktabs package."""
-    pages, table = list(_pages(table)), _escaped(table, _latex_text)
-    lines = [r"\begin{table}", r"\centering\scriptsize", rf"\caption{{{table.title}}}"]
-    for columns in pages:
-        alignment = "".join("l" if i < table.text_columns else "r" for i in columns)
-        header, *rows = (
-            " & ".join(row[i] for i in columns) + r" \\" for row in (table.header, *table.rows)
-        )
+    title, *notes = (_latex_text(printable(text)) for text in (table.title, *table.notes))
+    lines = [r"\begin{table}", r"\centering\scriptsize", rf"\caption{{{title}}}"]
+    for part in (_escaped(part, _latex_text) for part in narrow_parts(table)):
+        alignment = ("l" * part.text_columns).ljust(len(part.header), "r")
+        header, *rows = (" & ".join(row) + r" \\" for row in (part.header, *part.rows))
         lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows]
         lines += [r"\bottomrule", r"\end{tabular}\par\medskip"]
-    notes = [rf"{note}\par" for note in table.notes]
-    return "\n".join([*lines, r"\raggedright", *notes, r"\end{table}"])
+    return "\n".join([*lines, r"\raggedright", *(rf"{note}\par" for note in notes), r"\end{table}"])
+
+
+def narrow_parts(table: Table) -> list[Table]:
+    """The columns, in sets that fit the page. Each set begins with the first column."""
+    widths, pages = _widths(table), [[0]]
+    for column in range(1, len(widths)):
+        if sum(widths[i] + len(GUTTER) for i in pages[-1]) + widths[column] > PAGE_WIDTH:
+            pages.append([0])
+        pages[-1].append(column)
+    return [
+        Table(
+            table.title,
+            [table.header[i] for i in page],
+            [[row[i] for i in page] for row in table.rows],
+            text_columns=sum(i < table.text_columns for i in page),
+        )
+        for page in pages
+        if table.rows
+    ]
+
+
+def _markdown_text(text: str) -> str:
+    return MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
 
 
 def _latex_text(text: str) -> str:
@@ -80,34 +102,24 @@ def _escaped(table: Table, escape: Callable[[str], str]) -> Table:
     return Table(title, each(table.header), rows, each(table.notes), table.text_columns)
 
 
-def _width(table: Table, column: int) -> int:
+def _wrapped(text: str, width: int, **options: Any) -> list[str]:
+    return textwrap.wrap(text, width, break_on_hyphens=False, **options)
+
+
+def _widths(table: Table) -> list[int]:
     """A long heading wraps between its words."""
-    heading = textwrap.wrap(
-        table.header[column], WIDEST_HEADING, break_long_words=False, break_on_hyphens=False
+    columns = (
+        [*_wrapped(heading, WIDEST_HEADING, break_long_words=False), *cells]
+        for heading, *cells in zip(table.header, *table.rows, strict=True)
     )
-    texts = [*heading, *(row[column] for row in table.rows)]
-    return min(max(map(len, texts)), WIDEST_CELL)
+    return [min(max(map(len, texts)), WIDEST_CELL) for texts in columns]
 
 
-def _pages(table: Table) -> Iterator[list[int]]:
-    """The columns in sets that fit the page, each led by the first."""
-    page = [0]
-    for column in range(1, len(table.header)):
-        if sum(_width(table, i) + len(GUTTER) for i in page) + _width(table, column) > PAGE_WIDTH:
-            yield page
-            page = [0]
-        page.append(column)
-    if table.header:
-        yield page
-
-
-def _terminal_lines(table: Table, columns: list[int]) -> Iterator[str]:
-    widths = {column: _width(table, column) for column in columns}
-    rule = ["-" * widths.get(column, 0) for column in range(len(table.header))]
-    for row in table.header, rule, *table.rows:
-        cells = (textwrap.wrap(row[i], widths[i], break_on_hyphens=False) for i in columns)
-        for line in zip_longest(*cells, fillvalue=""):
+def _terminal_lines(table: Table) -> Iterator[str]:
+    widths = _widths(table)
+    for row in table.header, ["-" * width for width in widths], *table.rows:
+        for line in zip_longest(*map(_wrapped, row, widths), fillvalue=""):
             yield GUTTER.join(
                 text.ljust(widths[i]) if i < table.text_columns else text.rjust(widths[i])
-                for i, text in zip(columns, line, strict=True)
+                for i, text in enumerate(line)
             ).rstrip()

@@ -16,7 +16,7 @@ DRAWN_BY_SEED = {
 
 
 def identify_images(runs: Sequence[Run]) -> list[str]:
-    """For finished runs with the same data settings, a name each: the same for the same data."""
+    """For finished runs with the same settings, a name each: the same for the same data."""
     names = [_seedless_name(run) for run in runs]
     checksums = defaultdict(set)
     for name, run in zip(names, runs, strict=True):

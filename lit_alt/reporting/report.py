@@ -14,6 +14,7 @@ from lit_alt.errors import InputError
 from lit_alt.keys import KEYS
 from lit_alt.reporting import figures
 from lit_alt.reporting.figures import Rows
+from lit_alt.reporting.formats import narrow_parts
 from lit_alt.reporting.groups import Comparison, Group, Study
 from lit_alt.reporting.panels import SCATTERED, SECTIONS, Chart, with_gaps
 from lit_alt.reporting.summary import bound_table, caveats, headline
@@ -117,5 +118,6 @@ def _address(media_type: str, content: bytes) -> str:
 
 def _render(template: str, **values: Any) -> str:
     templates = Environment(loader=PackageLoader("lit_alt.reporting", "."), autoescape=True)
+    templates.globals["narrow_parts"] = narrow_parts
     page = templates.get_template(template).render(**values)
     return page.encode(errors="backslashreplace").decode()  # A path need not be valid UTF-8.

@@ -26,20 +26,21 @@ FREE_ON_RESUME = (
     "trainer.profiler",
     "trainer.strategy",
 )
-# These change the earlier rows or the files. The last row is always measured, and in full.
+# These change the earlier rows or the files, never the result.
 FREE_ON_POOLING = (
     *FREE_ON_RESUME,
     "seed_everything",
     "bounds.every_n_epochs",
-    "bounds.sample_share",
     "trainer.enable_checkpointing",
 )
-# What the releases before each key did. Any other absent key differs from every value.
+# The values that give the results of releases before each key.
+# Any other absent key differs from every value.
 ADDED_KEYS = {
     "data.label_noise": 0.0,
     "data.reference_size": 0,
     "bounds.clip": None,
     "bounds.cutout_size": None,
+    "bounds.sample_share": 0.1,
     "bounds.variation_images": None,
 }
 

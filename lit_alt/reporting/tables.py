@@ -125,12 +125,12 @@ def _term_table(comparison: Comparison) -> Table:
     ]
     notes = [
         f"{GAP} is the observed gap: held-out less training error, after the last epoch.",
-        f"ρ is Spearman's rank correlation with it, over the runs of all methods (n={runs}). "
+        f"Corr. is Spearman's rank correlation with it, over the runs of all methods (n={runs}). "
         f"It needs {FEWEST_RANKED} runs, and neither side may be constant.",
-        "† Tied to the gap by construction, so ρ is no evidence for it: computed from the same "
-        "training and held-out outputs. bound/zero_one/product is the gap itself, unsigned.",
+        "† Tied to the gap by construction, so its correlation is no evidence: computed from the "
+        "same training and held-out outputs. bound/zero_one/product is the gap itself, unsigned.",
     ]
-    header = ["Term", "Kind", "ρ", *(group.name for group in groups)]
+    header = ["Term", "Kind", "Corr.", *(group.name for group in groups)]
     return Table(f"{comparison.name}: gap and bound terms", header, rows, notes, text_columns=2)
 
 

@@ -13,7 +13,7 @@ from lit_alt.reporting.estimates import rank_correlation, summarize, welch_inter
 from tests.helpers import ROOT, error_of
 from tests.reporting.edited_runs import METHODS, records_of, table_of
 
-STANDARD, DUAL = [0.31, 0.335, 0.3, 0.322], [0.281, 0.29, 0.262]
+STANDARD, DUAL = [0.31, 0.335, 0.3, 0.323], [0.281, 0.29, 0.262]
 
 
 def add_two_methods(runs):
@@ -48,7 +48,7 @@ def test_every_layout_has_the_same_numbers(runs, form):
         cell = f"{errors.mean():.2f} ± {errors.std(ddof=1):.2f}"
         assert re.search(rf"{cell}[ |&]+{len(errors)}\b", text)
     low, high = stats.ttest_ind(DUAL, STANDARD, equal_var=False).confidence_interval()
-    row = rf"Dual-cutout \(code\)[ |&]+Standard[ |&]+-3.91[ |&]+{100 * low:.2f} to {100 * high:.2f}"
+    row = rf"Dual-cutout \(code\)[ |&]+Standard[ |&]+-3.93[ |&]+{100 * low:.2f} to {100 * high:.2f}"
     assert re.search(row, text)
 
 

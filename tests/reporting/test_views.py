@@ -7,8 +7,10 @@ from torch import nn
 
 from lit_alt.callbacks.views import IMAGES, TILE_PIXELS, sample_views
 from lit_alt.data import Digits
+from lit_alt.data.foreign import ForeignData
 from lit_alt.models import WideResNet
 from lit_alt.regularizers import VAT, DualCutout, Regularizer, Standard, VariationPenalty
+from tests.own_parts import Plain
 
 
 class Inverting(Regularizer):
@@ -58,3 +60,11 @@ def test_it_has_a_column_a_view_and_changes_nothing(network, data, method, views
 
 def test_a_failure_costs_only_the_picture(data):
     assert sample_views(nn.Linear(1, 1), Standard(), data) is None
+
+
+def test_a_users_datamodule_is_shown_on_its_own_scale():
+    data = ForeignData(Plain())
+    data.prepare_data()
+    network = nn.Sequential(nn.Flatten(), nn.LazyLinear(data.num_classes))
+    plain = tiles(sample_views(network, Standard(), data))[:, 0]
+    assert plain.min() < 64 < 192 < plain.max()

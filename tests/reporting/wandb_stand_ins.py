@@ -74,6 +74,8 @@ class DashboardServer(WandbServer):
         if "upsertView" in query:
             self.server.views.append(variables)
             return {"upsertView": {"view": {"id": "v", "name": variables["name"]}}}
+        if "query ArtifactType" in query:
+            return {"project": None}
         if "createArtifact(" in query:  # As if it had the table's artifact already.
             artifact = {"id": "a", "state": "COMMITTED", "artifactSequence": {}}
             return {"createArtifact": {"artifact": artifact}}
