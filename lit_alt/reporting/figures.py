@@ -23,7 +23,7 @@ STYLES = ("-", "--")
 MARKERS = "osD^vPX"
 
 
-def colour_of(index: int) -> tuple[float, ...]:
+def colour_of(index: int) -> tuple[float, float, float, float]:
     """Ten strong colours, then their pale versions."""
     return colormaps["tab20"]((2 * index + index // 10) % 20)
 

@@ -17,7 +17,7 @@ from lit_alt.reporting.settings import Settings, digest, experiment_settings, fl
 from lit_alt.run_folder import CONFIG_HEADER, RunFolder, check_format_version
 
 SWEEP_FILE = "sweep.json"
-RESULT_TYPES = {
+RESULT_TYPES: dict[str, type | tuple[type, ...]] = {
     "test/error": (int, float),
     "test/count": int,
     "epoch": int,

@@ -1,5 +1,7 @@
 """The W&B workspace, as code: the report's charts, grouped by data set and method."""
 
+from typing import Any
+
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
@@ -11,7 +13,7 @@ MOST_RUNS = 100
 
 
 def build_workspace(entity: str, project: str) -> workspaces.Workspace:
-    sections = {
+    sections: dict[str, list[Any]] = {
         "Table 1": [panels.WeavePanelSummaryTable(table_name=TABLE), _test_errors()],
         **{name: [_line_plot(chart) for chart in charts] for name, charts in SECTIONS.items()},
         "Gap against terms": [_scatter_plot(term) for term in SCATTERED],
