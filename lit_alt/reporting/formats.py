@@ -58,7 +58,11 @@ def as_markdown(table: Table) -> str:
 def as_latex(table: Table) -> str:
     """A float for the booktabs package."""
     title, *notes = (_latex_text(printable(text)) for text in (table.title, *table.notes))
-    lines = [r"\begin{table}", r"\centering\scriptsize", rf"\caption{{{title}}}"]
+    lines = [
+        r"\begin{table}",
+        r"\centering\scriptsize\setlength{\tabcolsep}{2pt}",
+        rf"\caption{{{title}}}",
+    ]
     for part in (_escaped(part, _latex_text) for part in narrow_parts(table)):
         alignment = ("l" * part.text_columns).ljust(len(part.header), "r")
         header, *rows = (" & ".join(row) + r" \\" for row in (part.header, *part.rows))
