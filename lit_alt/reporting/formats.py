@@ -1,0 +1,129 @@
+"""Lays tables out for a terminal, Markdown and LaTeX. A user's names stay text in each."""
+
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
+from typing import Any
+
+from lit_alt.reporting.tables import Table
+
+PAGE_WIDTH = 100
+WIDEST_CELL = 32
+WIDEST_HEADING = 12
+GUTTER = "  "
+# Within a word, an underscore is not emphasis.
+MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])")
+LATEX_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    # After a row's end, LaTeX would read [ or * as an option.
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "†": r"\dag{}",
+        "Π": r"$\Pi$",
+    }
+)
+
+
+def printable(text: str) -> str:
+    """With line breaks, escape codes and undecodable bytes spelled out."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def as_terminal(table: Table) -> str:
+    table = _escaped(table, str)
+    grids = ["\n".join(_terminal_lines(part)) for part in narrow_parts(table)]
+    notes = (textwrap.fill(note, PAGE_WIDTH, subsequent_indent=GUTTER) for note in table.notes)
+    return "\n\n".join([textwrap.fill(table.title, PAGE_WIDTH), *grids, "\n".join(notes)])
+
+
+def as_markdown(table: Table) -> str:
+    blocks = [f"**{_markdown_text(printable(table.title))}**"]
+    for part in (_escaped(part, _markdown_text) for part in narrow_parts(table)):
+        rule = ["---" if i < part.text_columns else "---:" for i in range(len(part.header))]
+        blocks.append(
+            "\n".join(f"| {' | '.join(row)} |" for row in (part.header, rule, *part.rows))
+        )
+    notes = (f"- {_markdown_text(printable(note))}" for note in table.notes)
+    return "\n\n".join([*blocks, "\n".join(notes)])
+
+
+def as_latex(table: Table) -> str:
+    """A float for the booktabs package."""
+    title, *notes = (_latex_text(printable(text)) for text in (table.title, *table.notes))
+    lines = [
+        r"\begin{table}",
+        r"\centering\scriptsize\setlength{\tabcolsep}{2pt}",
+        rf"\caption{{{title}}}",
+    ]
+    for part in (_escaped(part, _latex_text) for part in narrow_parts(table)):
+        alignment = ("l" * part.text_columns).ljust(len(part.header), "r")
+        header, *rows = (" & ".join(row) + r" \\" for row in (part.header, *part.rows))
+        lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows]
+        lines += [r"\bottomrule", r"\end{tabular}\par\medskip"]
+    return "\n".join([*lines, r"\raggedright", *(rf"{note}\par" for note in notes), r"\end{table}"])
+
+
+def narrow_parts(table: Table) -> list[Table]:
+    """The columns, in sets that fit the page. Each set begins with the first column."""
+    widths, pages = _widths(table), [[0]]
+    for column in range(1, len(widths)):
+        if sum(widths[i] + len(GUTTER) for i in pages[-1]) + widths[column] > PAGE_WIDTH:
+            pages.append([0])
+        pages[-1].append(column)
+    return [
+        Table(
+            table.title,
+            [table.header[i] for i in page],
+            [[row[i] for i in page] for row in table.rows],
+            text_columns=sum(i < table.text_columns for i in page),
+        )
+        for page in pages
+        if table.rows
+    ]
+
+
+def _markdown_text(text: str) -> str:
+    return MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
+
+
+def _latex_text(text: str) -> str:
+    return re.sub(r"(?<!\S)-(?=\d+\.\d)", "$-$", text.translate(LATEX_ESCAPES))
+
+
+def _escaped(table: Table, escape: Callable[[str], str]) -> Table:
+    def each(texts: Sequence[str]) -> list[str]:
+        return [escape(printable(text)) for text in texts]
+
+    (title,), rows = each([table.title]), [each(row) for row in table.rows]
+    return Table(title, each(table.header), rows, each(table.notes), table.text_columns)
+
+
+def _wrapped(text: str, width: int, **options: Any) -> list[str]:
+    return textwrap.wrap(text, width, break_on_hyphens=False, **options)
+
+
+def _widths(table: Table) -> list[int]:
+    """A long heading wraps between its words."""
+    columns = (
+        [*_wrapped(heading, WIDEST_HEADING, break_long_words=False), *cells]
+        for heading, *cells in zip(table.header, *table.rows, strict=True)
+    )
+    return [min(max(map(len, texts)), WIDEST_CELL) for texts in columns]
+
+
+def _terminal_lines(table: Table) -> Iterator[str]:
+    widths = _widths(table)
+    for row in table.header, ["-" * width for width in widths], *table.rows:
+        for line in zip_longest(*map(_wrapped, row, widths), fillvalue=""):
+            yield GUTTER.join(
+                text.ljust(widths[i]) if i < table.text_columns else text.rjust(widths[i])
+                for i, text in enumerate(line)
+            ).rstrip()
