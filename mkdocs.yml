@@ -3,22 +3,11 @@ site_description: Regularization and generalization bounds, in PyTorch Lightning
 
 nav:
   - Overview: index.md
-  - Train:
-      - configuration.md
-      - data.md
-      - methods.md
-      - runs.md
-      - devices.md
-  - Measure:
-      - bounds.md
-  - Bring your own:
-      - own_images.md
-      - own-method.md
-      - own-parts.md
-  - Reference:
-      - results.md
-      - docker.md
-      - api.md
+  - Train: [configuration.md, data.md, methods.md, paper-and-code.md, runs.md, devices.md]
+  - Measure: [bounds.md, keys.md, analyze.md, theory.md, studies.md]
+  - Compare: [table1.md, sweeps.md, tables.md, wandb.md]
+  - Bring your own: [own-images.md, own-method.md, own-parts.md]
+  - Reference: [performance.md, results.md, docker.md, api.md]
 
 strict: true
 validation:

@@ -14,7 +14,7 @@ DELTA = 0.05
 
 
 def exact(points: np.ndarray) -> float:
-    found = theory.star_discrepancy(points)
+    found = theory.star_discrepancy(points, budget=1e11)
     if found.lower != found.upper:
         raise SystemExit(f"D* of {len(points):,} points is beyond the budget. Lower --doublings.")
     return found.upper
@@ -40,7 +40,7 @@ def main() -> None:
     figure, panels = figure_of("d = 1", "d = 2", "d = 3", panel=(3.9, 3.4))
     print("| d | Points | n | D* | Slope |\n|---|---|---|---|---|")
     for d, axes in enumerate(panels, start=1):
-        sizes = [2**k for k in range(4, min(options.doublings, 11 if d == 3 else 99) + 1)]
+        sizes = [2**k for k in range(4, min(options.doublings, 10 if d == 3 else 99) + 1)]
         for name, values in curves(sizes, d, options.trials).items():
             slope = np.polyfit(np.log(sizes), np.log(values), deg=1)[0]
             print(f"| {d} | {name} | {sizes[-1]:,} | {values[-1]:.2g} | {slope:.2f} |")

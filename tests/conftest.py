@@ -61,6 +61,13 @@ def isolated(offline, tmp_path, monkeypatch):
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def charts_only_where_they_are_tested(request, monkeypatch):
+    """Drawing a report's charts takes longer than a tiny run's training."""
+    if request.path.parent.name != "reporting":
+        monkeypatch.setattr("lit_alt.reporting.report._sections", lambda draw: {})
+
+
 @pytest.fixture
 def shared():
     if not SHARED.is_dir():

@@ -14,6 +14,7 @@ from typing import NoReturn
 import torch
 
 from lit_alt.cli.fit import Fit
+from lit_alt.cli.console import set_up_console
 from lit_alt.cli.suggestions import did_you_mean
 from lit_alt.cli.sweep_file import SweepFile
 from lit_alt.cli.sweep_flags import parse_sweep_flags
@@ -30,6 +31,7 @@ MOST_FAILURES_LISTED = 8
 
 class Sweep:
     def __init__(self, arguments: Sequence[str]) -> None:
+        set_up_console()
         self.flags = flags = parse_sweep_flags(arguments)
         self.name, self.out = flags.config.stem, SweepFolder(flags.out)
         self.plan = Plan(SweepFile(flags.config, flags.seeds, flags.for_fit), self.out)
