@@ -47,6 +47,7 @@ def train(command: Fit, stopwatch: Stopwatch) -> None:
     network = command.model.backbone.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     views = AugmentedViews(data, _views_a_step(command))
     network.to(device)
+    torch.backends.cudnn.allow_tf32 = command.trainer.precision != "32-true"  # Else the default.
     optimizer = command.config_init.model.optimizer(network.parameters())
     generator = torch.Generator(device)
     loader = DataLoader(

@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
-# The GPU tests, then WRN-28-10's speed. Each part has a time limit: 9.5 minutes in all.
+# The GPU tests, then WRN-28-10's speed. Each part has a time limit: 9.5 minutes in all,
+# once the data is there.
 # Activate the environment first. Flags go to fit, such as --data.root data.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 
 python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'PyTorch sees no GPU.')" || exit
+
+python -m lit_alt fit --config experiments/cifar100_standard.yaml --trainer.fast_dev_run true "$@" || exit
 
 status=0
 timeout 180 python -m pytest -m gpu || status=1

@@ -108,8 +108,10 @@ def main() -> None:
     for _ in range(options.rounds):  # In turns, so that a slow minute falls on all alike.
         for name, found in timings.items():
             found.append(in_new_process(measure, name, flags, options.warm_up, options.steps))
+            print(f"{name}: {found[-1].images_per_second:.4g} images a second", flush=True)
 
-    print("\n{device}, {threads} threads, {precision}\n".format(**timings["baseline"][0].hardware))
+    heading = "\n{device}, {threads} threads. The baseline is float32, and lit_alt {precision}.\n"
+    print(heading.format(**timings["baseline"][0].hardware))
     print("| | Images a second (range) | Ratio | Peak memory, MB | Of the matmul rate |")
     print("|---" * 5 + "|")
     reference = statistics.median(timing.images_per_second for timing in timings["baseline"])

@@ -53,7 +53,9 @@ def _variation_keys(space: str, grid: str) -> dict[str, Key]:
         ),
         **_with_stderr(f"{prefix}/order2", Key("Its mixed part", "V⁽²⁾", "estimate")),
         f"{prefix}/class_Y": Key("The total for class Y, if it was sampled", "V[f_y]", "estimate"),
-        f"{prefix}/class_stderr": Key("The largest standard error of those", "", "estimate"),
+        f"{prefix}/class_stderr": Key(
+            "Their standard error in the smallest class, from the pooled spread", "", "estimate"
+        ),
     }
 
 
@@ -153,6 +155,7 @@ ANALYSIS_KEYS: dict[str, Key] = {
     "head/heldout": Key("The same on Z, with features clipped to S's box", "", "exact"),
     "head/discrepancy_lower": Key("D* of features and labels is at least this", "", "exact"),
     "head/discrepancy_upper": Key("And at most this", "", "exact"),
+    "head/loss_ceiling": Key("No point of that box has a larger squared loss", "", "exact"),
     "head/product": Key("Theorem 3's bound on the gap", "V[f] · discrepancy_upper", "exact"),
     **_with_stderr(
         "rademacher/head_sampled",

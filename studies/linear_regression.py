@@ -16,7 +16,7 @@ W_STAR = np.array([[0.6, 0.3]])
 NOISE = 0.1  # Uniform on ±NOISE.
 DELTA = 0.05
 LABELS = ("Structured, no noise", "Structured, with noise", "Random")
-CURVES = ("true gap", "Theorem 2 or 3", "Rademacher")
+CURVES = ("true gap, unsigned", "Theorem 2 or 3", "Rademacher")
 
 
 def uniform_risk(a: np.ndarray) -> float:
@@ -44,10 +44,11 @@ def trial(labels: str, m: int, random: np.random.Generator) -> tuple[float, floa
         risk, bound = uniform_risk(np.c_[w, -1]), theory.unstructured_label_bound(w, x, y)
     else:
         risk = uniform_risk(w - W_STAR) + width**2 / 6
-        bound = theory.structured_label_bound(w, W_STAR, x, noise, width**2 / 3).total
-    if risk - training_loss > bound + 1e-12:
+        terms = theory.structured_label_bound(w, W_STAR, x, noise, width**2 / 3)
+        bound = terms.product + abs(terms.a1 + terms.a2)  # The theorem itself is one-sided.
+    if (gap := abs(risk - training_loss)) > bound + 1e-12:
         raise AssertionError(f"The gap exceeds the bound at m = {m}.")
-    return risk - training_loss, bound, rademacher(w, x, largest_label=1)
+    return gap, bound, rademacher(w, x, largest_label=1)
 
 
 def one_shot(random: np.random.Generator) -> tuple[float, float]:
@@ -65,7 +66,7 @@ def draw(sizes: list[int], medians: np.ndarray) -> Figure:
         axes.set_xscale("log")
         axes.set_yscale("symlog", linthresh=1e-5, linscale=0.5)
         axes.set(xlabel="m", ylim=(-3e-6, 100))
-    panels[0].set_ylabel("median absolute value")
+    panels[0].set_ylabel("median")
     add_legend(panels[0], loc="center right")
     return figure
 
@@ -84,7 +85,7 @@ def main() -> None:
         [[trial(labels, m, random) for _ in range(options.trials)] for m in sizes]
         for labels in LABELS
     ]
-    medians = np.median(np.abs(trials), axis=2)
+    medians = np.median(trials, axis=2)
     print(f"| Labels | m | {' | '.join(CURVES)} |\n|---|---|---|---|---|")
     for labels, rows in zip(LABELS, medians, strict=True):
         for index in sorted({0, min(1, len(sizes) - 1), len(sizes) - 1}):

@@ -46,9 +46,8 @@ class PlainCIFAR10(CIFAR10):
 
 def train_and_analyze(options: argparse.Namespace, noise: float, seed: int, folder: Path) -> None:
     seed_everything(seed, verbose=False)
-    data = PlainCIFAR10(
-        options.root, train_size=options.images, test_size=4 * options.images, label_noise=noise
-    )
+    test_size = min(4 * options.images, CIFAR10.official_sizes[1])
+    data = PlainCIFAR10(options.root, 64, options.images, test_size, label_noise=noise)
     network = WideResNet(depth=10, width=1, num_classes=10)
     initial = copy.deepcopy(network)
     sgd = partial(torch.optim.SGD, lr=0.1, momentum=0.9, nesterov=True, weight_decay=5e-4)
@@ -60,6 +59,7 @@ def train_and_analyze(options: argparse.Namespace, noise: float, seed: int, fold
         logger=False,
         enable_checkpointing=False,
         enable_model_summary=False,
+        enable_progress_bar=False,
     )
     trainer.fit(Classifier(network, Standard(), sgd, lr_milestones=(0.75,)), datamodule=data)
 

@@ -3,9 +3,10 @@ import runpy
 
 import pytest
 
+from lit_alt.cli import main
 from lit_alt.cli.fit import Fit
 from lit_alt.keys import ANALYSIS_KEYS, KEYS
-from tests.data.files import coloured, write_folders
+from tests.data.files import coloured, samples, write_folders, write_parquet
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,6 +46,25 @@ def test_every_fit_command_is_valid(monkeypatch, tmp_path):
     for command in commands:
         flags = ["--trainer.accelerator=cpu", *own_images * ("custom.yaml" in command)]
         assert Fit([*command.split(), *flags]).trainer.max_epochs > 0
+
+
+@pytest.mark.parametrize("page", ["README", "docs/index", "docs/analyze", "docs/own-images"])
+def test_a_pages_commands_run_in_an_empty_folder(page, tmp_path):
+    """At a small size. The sweep stops at its plan: tests/sweep trains some."""
+    write_folders(tmp_path / "photos", coloured(30))
+    write_folders(tmp_path / "new_photos", coloured(3))
+    for name, label in ("cifar10", "label"), ("cifar100", "fine_label"):
+        write_parquet(tmp_path / "data" / name, samples(), ("img", label))
+    small = "--model.backbone.depth=10", "--model.backbone.width=1", "--trainer.max_epochs=1"
+    small += "--trainer.accelerator=cpu", "--trainer.logger=false", "--bounds.variation_images=2"
+    added = {"fit": small, "sweep": (*small, "--seeds=0", "--launcher=wandb")}
+
+    script = "".join(code_blocks(ROOT / f"{page}.md", "sh")).replace("\\\n", " ")
+    commands = re.findall(r"python -m lit_alt ([^#\n]*)", script)
+    assert commands
+    for name, *arguments in map(str.split, commands):
+        assert main([name, *arguments, *added.get(name, ())]) == 0
+    assert list(tmp_path.glob("runs/*/result.json"))
 
 
 def test_the_example_experiment(tmp_path, monkeypatch):

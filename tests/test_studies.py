@@ -30,10 +30,10 @@ def test_discrepancy_rates(monkeypatch, capsys):
 def test_random_labels(monkeypatch, capsys, tmp_path):
     write_parquet(
         tmp_path / "data",
-        {"train": sample(50, 10, 0), "test": sample(100, 10, 1)},
+        {"train": sample(50, 10, 0), "test": sample(80, 10, 1)},
         ("img", "label"),
     )
-    flags = ["--images=50", "--epochs=1", "--seeds=1"]
+    flags = ["--images=20", "--epochs=1", "--seeds=1"]
     rows = table_of("random_labels", flags, monkeypatch, capsys)
     assert len(rows) == 10
     assert table_of("random_labels", flags, monkeypatch, capsys) == rows

@@ -86,7 +86,7 @@ def variation_by_class(terms: Mapping[str, float], surfaces: Surfaces) -> Figure
         axes.axhline(
             total, color="k", linestyle="--", linewidth=1, label=f"all: {total:.2f} ± {stderr:.2f}"
         )
-        axes.set_xlabel(f"class (standard error of a bar: {terms[f'{prefix}/class_stderr']:.2f})")
+        axes.set_xlabel(f"class (pooled standard error: {terms[f'{prefix}/class_stderr']:.2f})")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.margins(y=0.15)
         add_legend(axes, loc="upper right")

@@ -44,11 +44,8 @@ def bounds_in(terms: Mapping[str, float]) -> list[Bound]:
         add(f"true {name}", "Theorem 1 by class", f"{prefix}/class_certified", heldout, limit)
         add(f"true {name}", "held-out alone", f"{prefix}/direct", heldout, limit)
     if "head/product" in terms:
-        # A loss of at least 0 ranges at least as far as its means.
-        train, heldout = terms["head/train"], terms["head/heldout"]
-        add(
-            "gap in squared loss", "Theorem 3", "head/product", heldout - train, max(train, heldout)
-        )
+        gap, limit = terms["head/heldout"] - terms["head/train"], terms["head/loss_ceiling"]
+        add("gap in squared loss", "Theorem 3, Z clipped", "head/product", gap, limit)
     return rows
 
 

@@ -86,6 +86,9 @@ class GeneralizationBounds(Callback):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._subject, self._leads = None, trainer.is_global_zero
+        # First, to see the weights that validation saw before a callback that averages weights
+        # swaps them back.
+        trainer.callbacks = sorted(trainer.callbacks, key=lambda other: other is not self)  # type: ignore[attr-defined]
         if self.every_n_epochs and stage in ("fit", "validate"):
             self._network = network_of(pl_module)
         if pl_module is not self._watched:
@@ -112,7 +115,7 @@ class GeneralizationBounds(Callback):
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._measuring, self._heldout, self._seconds = self._is_due(trainer), list[Scores](), 0.0
-        if self._measuring and self._subject is None:
+        if self._measuring and not (self._subject and self._subject.is_current()):
             start = time.perf_counter()
             self._subject = (
                 OwnClassifier(trainer, pl_module)

@@ -23,12 +23,20 @@ from lit_alt.module import Classifier
 
 FULL_PRECISION_TOLERANCE = 1e-5
 GIVE_TRAIN_DATA = "Give GeneralizationBounds(train_data=...) the training set without augmentation."
+AUGMENTED = (
+    "The training side of the bounds is on augmented images, and reading them advances any "
+    f"generator that the data set keeps. {GIVE_TRAIN_DATA}"
+)
 
 
 class Subject(ABC):
     network: FrozenNetwork
     train_images: Images
     heldout_images: Images
+
+    def is_current(self) -> bool:
+        """Whether the Trainer still has the loaders that this was made from."""
+        return True
 
     def watch_validation(self, hooks: ExitStack) -> None:  # noqa: B027 (most need no hooks)
         """Called before each validation batch. The hooks are removed after it."""
@@ -80,14 +88,21 @@ class AnyClassifier(Subject):
         self.trainer, self.module, self.note = trainer, module, note
         self.network = _frozen(trainer, network)
         self.heldout_loader = _loaders(trainer.val_dataloaders)[0]
+        self._made_from = trainer.train_dataloader, trainer.val_dataloaders
         self._reuses_logits: bool | None = None
         with self.network.measuring():
             if train_data is None:
                 train_data = self._train_loader()
             self.train_images = images_of("The training data", train_data, self._to_device)
             self.heldout_images = images_of("Validation", self.heldout_loader, self._to_device)
+            self._pool_rows(self.train_images)
+            self._heldout_is_sharded = self._pool_rows(self.heldout_images)
             if isinstance(self.train_images, DatasetImages) and self.train_images.is_augmented():
-                note(f"The training side of the bounds is on augmented images. {GIVE_TRAIN_DATA}")
+                note(AUGMENTED)
+
+    def is_current(self) -> bool:
+        train, heldout = self._made_from
+        return train is self.trainer.train_dataloader and heldout is self.trainer.val_dataloaders
 
     def watch_validation(self, hooks: ExitStack) -> None:
         self._calls = hooks.enter_context(linear_calls(self.network.module))
@@ -111,16 +126,24 @@ class AnyClassifier(Subject):
             own = own.first(math.ceil((size - sampler.rank) / sampler.num_replicas))
             return Scores.join(network.gather(own))
         first, *others = network.gather(own)
-        unsharded = all(
-            torch.equal(first.labels, other.labels) and first.margins.allclose(other.margins, 1e-3)
-            for other in others
-        )
-        return first if unsharded else Scores.join([first, *others])
+        sharded = self._heldout_is_sharded
+        if not isinstance(self.heldout_images, DatasetImages):  # A stream has no indices to tell.
+            sharded = not any(_same_images(first, other) for other in others)
+        return Scores.join([first, *others]) if sharded else first
 
     def record(self, values: Mapping[str, float]) -> None:
         # All ranks hold the values already. These flags skip a reduction and its warning.
         floats = {key: float(value) for key, value in values.items()}
         self.module.log_dict(floats, sync_dist=True, rank_zero_only=True)
+
+    def _pool_rows(self, images: Images) -> bool:
+        """Gives each rank the images of all. Returns whether their samplers had shared none."""
+        if not isinstance(images, DatasetImages):
+            return False
+        drawn = torch.cat(self.network.gather(images.indices))
+        distinct = drawn.unique()
+        images.indices = distinct[distinct < len(cast(Sequence[Any], images.loader.dataset))]
+        return len(distinct) == len(drawn)
 
     def _judge(self, seen: Tensor | None, logits: Tensor) -> None:
         """The step's logits are reused only if, on its first batch, they are the network's own."""
@@ -163,6 +186,14 @@ def network_of(module: LightningModule) -> nn.Module:
             "part is the classifier. Define forward(images) to return logits."
         )
     return children[0]
+
+
+def _same_images(first: Scores, second: Scores) -> bool:
+    """In any order, and up to the rounding of another device."""
+    ours, theirs = first.margins.sort().values, second.margins.sort().values
+    if not len(ours) or ours.shape != theirs.shape:
+        return False
+    return bool((ours - theirs).abs().max() <= 1e-3 * ours.abs().max())
 
 
 def _frozen(trainer: Trainer, network: nn.Module) -> FrozenNetwork:

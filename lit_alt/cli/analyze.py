@@ -8,7 +8,7 @@ import torch
 from lit_alt.analysis.full_budget import analyze_images
 from lit_alt.callbacks.checkpoint_io import read_checkpoint
 from lit_alt.cli.compose import Section
-from lit_alt.cli.evaluate import Evaluation
+from lit_alt.cli.evaluate import EvaluationWithBounds
 from lit_alt.errors import InputError
 from lit_alt.measures.frozen import FrozenNetwork
 from lit_alt.measures.images import SplitImages
@@ -16,7 +16,7 @@ from lit_alt.reporting.summary import caveats
 from lit_alt.run_folder import RunFolder
 
 
-class Analyze(Evaluation):
+class Analyze(EvaluationWithBounds):
     name = "analyze"
 
     def __init__(self, arguments: Sequence[str]) -> None:
@@ -43,7 +43,6 @@ class Analyze(Evaluation):
         data, bounds, strategy = self.datamodule, self.config_init.bounds, self.trainer.strategy
         if self.trainer.world_size > 1:
             raise InputError("analyze uses one device. Leave out trainer.devices.")
-        data.check_same_images({"train": self.checksums["train"]})
         model, device = self.model, strategy.root_device
         strategy.precision_plugin.convert_module(model)
         checkpoint = read_checkpoint(self.checkpoint)

@@ -1,6 +1,7 @@
 """What `fit`, `validate`, `test` and `predict` share: from arguments to instantiated objects."""
 
 import json
+import re
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -32,6 +33,7 @@ from lit_alt.errors import InputError, check_range
 from lit_alt.module import Classifier
 
 BACKBONE_FLAG = "--model.backbone."
+UNKNOWN_MONITOR = re.compile("Early stopping conditioned on metric `(.*?)`")
 UNWRITABLE = "Unable to serialize instance"
 
 
@@ -67,6 +69,13 @@ class Command(LightningCLI, ABC):
             self.work()
         except MisconfigurationException as error:
             raise InputError(str(error)) from error
+        except RuntimeError as error:
+            if unknown := UNKNOWN_MONITOR.match(str(error)):
+                raise InputError(
+                    f"EarlyStopping monitors {unknown[1]}, which nothing logs. "
+                    "Use a recorded key, such as heldout/loss."
+                ) from error
+            raise
 
     @abstractmethod
     def work(self) -> None:
@@ -117,6 +126,8 @@ class Command(LightningCLI, ABC):
     def _parse(
         self, settings: Section, for_parser: Sequence[str] = ()
     ) -> tuple[Namespace, Backbone]:
+        if "experiments" in settings:
+            raise InputError("This config is a sweep file. Run it with sweep --config FILE.")
         if "class_path" not in settings.get("data", {}):
             raise InputError(
                 "No data set is chosen. Start from an experiment, such as "

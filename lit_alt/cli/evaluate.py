@@ -64,13 +64,6 @@ class Evaluation(Command):
             log.warning("This run has not finished, so these are not its final weights.")
         super().run()
 
-    def restore_bounds(self, checkpoint: Mapping[str, Any]) -> None:
-        """Lightning restores callbacks only in `fit`. Call it before the weights are loaded."""
-        bounds = self.config_init.bounds
-        bounds.setup(self.trainer, self.model, "validate")
-        if state := checkpoint["callbacks"].get(bounds.state_key):
-            bounds.load_state_dict(state)
-
     def _locate(self, run_dir: str | None, ckpt_path: str | None) -> tuple[RunFolder, Path]:
         beside_configs = (RunFolder(file.parent) for file in self.flags.files)
         folder = RunFolder(str(run_dir)) if run_dir else None
@@ -90,11 +83,11 @@ class Evaluation(Command):
 
     def _print(self, metrics: Mapping[str, float]) -> None:
         if self.trainer.is_global_zero:
-            print(*(f"{key:<30}{value:.6g}" for key, value in sorted(metrics.items())), sep="\n")
+            print(*(f"{key:<34} {value:.6g}" for key, value in sorted(metrics.items())), sep="\n")
 
 
-class Validate(Evaluation):
-    name = "validate"
+class EvaluationWithBounds(Evaluation):
+    """The bound terms need the run's training images too."""
 
     def build_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
         data = data_class(**arguments)
@@ -103,9 +96,20 @@ class Validate(Evaluation):
             data.check_same_images({key: self.checksums[key] for key in ("train", "val")})
         return data
 
-    def work(self) -> None:
+    def restore_bounds(self, checkpoint: Mapping[str, Any]) -> None:
+        """Lightning restores callbacks only in `fit`. Call it before the weights are loaded."""
         # Other training images would change S, and could put trained-on ones in the held-out split.
         self.datamodule.check_same_images({"train": self.checksums["train"]})
+        bounds = self.config_init.bounds
+        bounds.setup(self.trainer, self.model, "validate")
+        if state := checkpoint["callbacks"].get(bounds.state_key):
+            bounds.load_state_dict(state)
+
+
+class Validate(EvaluationWithBounds):
+    name = "validate"
+
+    def work(self) -> None:
         self.restore_bounds(read_checkpoint(self.checkpoint))
         self.trainer.validate(
             self.model, datamodule=self.datamodule, ckpt_path=self.checkpoint, verbose=False

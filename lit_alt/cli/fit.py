@@ -107,6 +107,8 @@ class Fit(Command):
             folder.write_config(self.config_text)
             self._announce(resuming=checkpoint is not None)
         trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=checkpoint)
+        if not self.record.rows:
+            raise InputError("The run was stopped before its first step. Raise trainer.max_time.")
 
         rows, test = self.record.rows, self._test_metrics()
         result = build_result(trainer, self.datamodule, rows, test, self.model.total_steps)

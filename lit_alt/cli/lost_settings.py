@@ -3,9 +3,9 @@
 import logging
 from pathlib import Path
 
-from lit_alt.cli.changes import flatten
 from lit_alt.cli.compose import Section, compose
 from lit_alt.errors import InputError
+from lit_alt.reporting.settings import flatten
 
 log = logging.getLogger(__name__)
 

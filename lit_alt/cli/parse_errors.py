@@ -3,9 +3,11 @@
 import inspect
 import pydoc
 import re
+from collections.abc import Callable
 from types import ModuleType
 
 from jsonargparse import ArgumentParser, Namespace
+from lightning.pytorch import LightningDataModule
 
 from lit_alt import data, regularizers
 from lit_alt.cli.suggestions import did_you_mean
@@ -76,7 +78,15 @@ def _expected_types(message: str) -> str:
 
 def _arguments_of(class_path: str) -> list[str]:
     found = pydoc.locate(class_path)
-    return list(inspect.signature(found).parameters) if callable(found) else []
+    if inspect.isclass(found) and issubclass(found, LightningDataModule):
+        # Each takes the subset keys, through its **kwargs or through the adapter.
+        return list(dict.fromkeys([*_named_arguments(found), *_named_arguments(ImageDataModule)]))
+    return _named_arguments(found) if callable(found) else []
+
+
+def _named_arguments(function: Callable[..., object]) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
 
 
 def _keys_of(parser: ArgumentParser, group: str) -> list[str]:

@@ -34,7 +34,7 @@ class Report:
         if self.out.suffix not in (".html", *FIGURE_SUFFIXES):
             raise InputError(f"--out must end in .html, {', '.join(FIGURE_SUFFIXES)}: {self.out}")
         if self.term not in KEYS:
-            advice = did_you_mean(self.term, KEYS, otherwise="docs/bounds.md lists the keys.")
+            advice = did_you_mean(self.term, KEYS, otherwise="docs/keys.md lists the keys.")
             raise InputError(f"--term {self.term} is not a recorded key. {advice}")
 
     def run(self) -> None:

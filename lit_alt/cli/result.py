@@ -34,6 +34,7 @@ def build_result(
         "sizes": sizes,
         "subset": trained_on < official_train or test["test/count"] < official_test,
         "checksums": data.checksums,
+        "source": data.splits.source,
         "steps": trainer.global_step,
         "stopped_early": trainer.global_step < planned_steps,
         "seed": data.seed,

@@ -13,8 +13,8 @@ from typing import NoReturn
 
 import torch
 
-from lit_alt.cli.fit import Fit
 from lit_alt.cli.console import set_up_console
+from lit_alt.cli.fit import Fit
 from lit_alt.cli.suggestions import did_you_mean
 from lit_alt.cli.sweep_file import SweepFile
 from lit_alt.cli.sweep_flags import parse_sweep_flags

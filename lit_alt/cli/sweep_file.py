@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lit_alt.cli.changes import flatten
 from lit_alt.cli.config_files import read_layers
 from lit_alt.cli.flags import parse_flags
 from lit_alt.cli.suggestions import did_you_mean
 from lit_alt.errors import InputError
 from lit_alt.files import expand_home
+from lit_alt.reporting.settings import flatten
 from lit_alt.sweep.grid import Experiment, as_text, expand
 
 EXAMPLES = {
@@ -53,7 +53,8 @@ class SweepFile:
         return [
             *(f"--config={file}" for file in experiment.files),
             *self._shared,
-            *_flags(experiment.point.items()),
+            # A class before its arguments, which naming it would drop.
+            *_flags(sorted(experiment.point.items(), key=lambda item: _depth(item[0]))),
             f"--seed_everything={seed}",
         ]
 
@@ -115,6 +116,10 @@ class SweepFile:
 
     def _wrong_shape(self, key: str, shape: str) -> InputError:
         return InputError(f"{self.path}: {key} must hold {shape}. Write `{key}: {EXAMPLES[key]}`.")
+
+
+def _depth(key: str) -> int:
+    return key.removesuffix(".class_path").count(".")
 
 
 def _flags(settings: Iterable[tuple[str, Any]]) -> list[str]:

@@ -1,6 +1,7 @@
 """Splits the command line of `sweep` into its own flags and those for every run."""
 
 import argparse
+import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -66,6 +67,7 @@ def parse_sweep_flags(arguments: Sequence[str]) -> SweepFlags:
     except argparse.ArgumentError as error:
         raise InputError(f"{error}. See sweep --help.") from error
 
+    _check_spelling(for_fit, [key for key in vars(own) if "." not in key])
     given = vars(own)
     slurm = {key.removeprefix("--slurm."): given.pop(key) for key in list(given) if "." in key}
     if len(own.config) != 1:
@@ -82,6 +84,14 @@ def parse_sweep_flags(arguments: Sequence[str]) -> SweepFlags:
     own.out = own.out or RUNS / own.config.stem
     own.seeds = own.seeds and _seeds(" ".join(own.seeds))
     return SweepFlags(**given, slurm=slurm, for_fit=for_fit)
+
+
+def _check_spelling(for_fit: Sequence[str], own_keys: Sequence[str]) -> None:
+    for key in (word[2:].partition("=")[0] for word in for_fit if word.startswith("--")):
+        if key.endswith(".help"):
+            raise InputError(f"--{key} describes a run's class. Give it to fit.")
+        if nearest := difflib.get_close_matches(key, own_keys, n=1, cutoff=0.8):
+            raise InputError(f"--{key} is not a flag of sweep. Did you mean --{nearest[0]}?")
 
 
 def _seeds(text: str) -> list[int]:

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 from tqdm import tqdm
 
 from lit_alt.callbacks.checkpoint_io import read_checkpoint
-from lit_alt.cli.changes import flatten
 from lit_alt.cli.sweep_file import SweepFile
 from lit_alt.cli.sweep_run import PlannedFit
 from lit_alt.errors import InputError
+from lit_alt.reporting.settings import flatten
 from lit_alt.sweep.plan import Run, SweepFolder
 
 log = logging.getLogger(__name__)

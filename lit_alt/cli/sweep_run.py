@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from lightning.pytorch import Trainer, seed_everything
+from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from lit_alt.cli import data_section
 from lit_alt.cli.backbone_trial import try_backbone
@@ -37,6 +38,8 @@ class PlannedFit(Fit):
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         if self.config.trainer.accelerator in ("auto", "gpu", "cuda"):
             kwargs["accelerator"] = "cpu"  # A cluster's login node has no GPU.
+        if not self.config.trainer.plugins:
+            kwargs["plugins"] = [LightningEnvironment()]  # Not the job that this command is in.
         return super().instantiate_trainer(**kwargs)
 
     def rehearse(self) -> float:
@@ -44,7 +47,7 @@ class PlannedFit(Fit):
         seed_everything(self.config.seed_everything, verbose=False)
         super().instantiate_classes()
         data = self.datamodule
-        if isinstance(data, Benchmark):
+        if isinstance(data, Benchmark) and not (data.root.is_file() or data.is_under_root()):
             _blank_out(data)
         else:
             data.prepare_data()
@@ -58,6 +61,7 @@ class PlannedFit(Fit):
         seed_everything(self.config.seed_everything, verbose=False)
         data = data_section.instantiate(self.config.data, self.build_data)
         data.prepare_data()
+        _ = data.splits  # Reading checks the files, and fills the cache of decoded images.
         return data
 
     def changes_from(self, stored: Mapping[str, Any]) -> str:

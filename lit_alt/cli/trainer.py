@@ -60,8 +60,6 @@ def build_trainer(
 ) -> Trainer:
     """`logger` is used unless the settings give another, or turn logging off."""
     _check_supported(settings)
-    # Ours first: the bounds must see the weights that validation saw, before a callback that
-    # averages weights swaps them back.
     callbacks = [ExitOnSigterm(), *callbacks, *_as_list(settings["callbacks"])]
     has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
     if settings["enable_progress_bar"] is not False and not has_bar:
@@ -83,7 +81,7 @@ def build_trainer(
     }
     try:
         trainer = Trainer(**(settings | device_settings(settings) | own))
-    except TypeError as error:  # How Lightning rejects some values, such as -1 CPU devices.
+    except (TypeError, RuntimeError) as error:  # As for -1 CPU devices, or SLURM's --ntasks.
         raise InputError(f"trainer: {error}") from error
     _check_torchrun_agrees(trainer)
     return trainer

@@ -27,6 +27,7 @@ class Splits:
     test: Split
     test_rows: torch.Tensor  # The place of each test image in the whole test set.
     reference: Split | None = None
+    source: str = ""  # Checksums of the whole sets, which no seed changes.
 
     @property
     def heldout(self) -> Split:
@@ -105,7 +106,8 @@ class ImageDataModule(LightningDataModule, ABC):
             train = with_label_noise(train, self.label_noise, self.num_classes, generator)
             labelled = train if all_labelled else train.select(labelled_rows)
         test, test_rows = self._subset(whole_test, self.test_size, "test")
-        return Splits(train, labelled, val, test, test_rows, reference or None)
+        source = f"{whole_train.checksum()}-{whole_test.checksum()}"
+        return Splits(train, labelled, val, test, test_rows, reference or None, source)
 
     @cached_property
     def checksums(self) -> dict[str, str]:

@@ -26,7 +26,7 @@ class FrozenNetwork:
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
-        """Eval mode and full precision. Modes and random states are as before afterwards."""
+        """Eval mode, without autocast. Modes and random states are as before afterwards."""
         modes = [(layer, layer.training) for layer in self.module.modules()]
         try:
             self.module.eval()

@@ -2,9 +2,9 @@
 
 import copy
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -80,7 +80,7 @@ class DatasetImages(Images):
             _SeededItems(self.loader.dataset, seed),
             batch_sampler=batches,
             collate_fn=self.loader.collate_fn,
-            num_workers=self.loader.num_workers if len(batches) > 1 else 0,
+            num_workers=self.loader.num_workers,
             worker_init_fn=self.loader.worker_init_fn,
         )
         return (images_and_labels(self.to_device(batch)) for batch in loader)
@@ -135,8 +135,10 @@ def _indices_drawn(loader: Any) -> Tensor:
     if isinstance(sampler, data.DistributedSampler):
         # Lightning shards a custom sampler by making it the data set of a DistributedSampler.
         sampler = getattr(sampler.dataset, "_sampler", sampler)
-    if type(sampler) in (data.SequentialSampler, data.RandomSampler, data.DistributedSampler):
-        return torch.arange(len(loader.dataset))
+    if type(sampler) is data.DistributedSampler:
+        return torch.arange(len(cast(Sized, sampler.dataset)))
+    if type(sampler) in (data.SequentialSampler, data.RandomSampler):
+        return torch.arange(len(sampler.data_source))
     if isinstance(sampler, data.WeightedRandomSampler):
         return sampler.weights.nonzero()[:, 0]
     # A copy, because a pass would advance the sampler's own generator.

@@ -16,6 +16,8 @@ from lit_alt.measures.surfaces import Grids, Surfaces, loss_surfaces
 from lit_alt.measures.wide_resnet_norms import ConvNorm, Weights, as_chain
 from lit_alt.theory.spectral import Layer
 
+MOST_CHANNELS = 4
+
 
 @dataclass
 class Measurement:
@@ -56,7 +58,9 @@ class Measurement:
 
     def variation_rows(self, default_count: int) -> Tensor:
         count = self.settings.variation_images
-        if count != 0 and (self.example.ndim != 4 or len(self.heldout_images) < 2):
+        shape = self.example.shape if count != 0 else ()
+        channels_last = len(shape) == 4 and shape[3] <= MOST_CHANNELS < shape[1]
+        if count != 0 and (len(shape) != 4 or channels_last or len(self.heldout_images) < 2):
             self.note(terms.NO_GRID)
             count = 0
         return self.heldout_images.balanced_rows(default_count if count is None else count)
@@ -81,5 +85,8 @@ class Measurement:
             return {}
         chain, layers = found
         input_norm = self.train.largest_input_norm
-        self.values |= terms.spectral_terms(chain, input_norm, self.train_size, self.settings)
+        spectral = terms.spectral_terms(chain, input_norm, self.train_size, self.settings)
+        if not spectral:
+            self.note(terms.NO_DISTANCE)
+        self.values |= spectral
         return layers

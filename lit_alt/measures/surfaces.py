@@ -10,7 +10,7 @@ from lit_alt.data.augmentation import crop_and_flip
 from lit_alt.measures.frozen import FrozenNetwork
 from lit_alt.measures.images import Images
 from lit_alt.measures.scores import Scores
-from lit_alt.regularizers.cutout import mask_squares
+from lit_alt.regularizers.cutout import mask_squares, side_for
 from lit_alt.theory.margins import ramp_loss
 
 SIDES_PER_LARGEST_SHIFT = 8
@@ -51,7 +51,7 @@ def loss_surfaces(
         return torch.cat(losses).reshape(len(inputs), *nodes.shape[:2])
 
     def cut_out(inputs: Tensor, centres: Tensor) -> Tensor:
-        return mask_squares(inputs, centres, cutout_size or max(min(inputs.shape[2:]) // 2, 1))
+        return mask_squares(inputs, centres, side_for(inputs, cutout_size, "bounds.cutout_size"))
 
     def shift(inputs: Tensor, corners: Tensor) -> Tensor:
         (top, left), unflipped = corners.T, corners.new_zeros(len(corners), dtype=torch.bool)

@@ -28,6 +28,7 @@ HIDDEN_DIMENSION = 2  # A cutout's centre.
 NO_HEAD = "head/* and rademacher/head* are skipped: the logits do not come from an nn.Linear."
 NO_GRID = "variation/* and eq4/* are skipped: they need two held-out images in NCHW order."
 NO_CHAIN = "rademacher/log10_* are skipped: they are derived for lit_alt's WideResNet only."
+NO_DISTANCE = "rademacher/log10_* are skipped: no weight has moved since they were first seen."
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class RandomCutout:
         return mask_squares(images, draw_centres(images, step, self.masks), size)
 
 
-def side_for(images: Tensor, size: int | None) -> int:
+def side_for(images: Tensor, size: int | None, key: str = "model.regularizer.size") -> int:
     """`size`, or by default half of the shorter side."""
     height, width = images.shape[-2:]
     default = max(min(height, width) // 2, 1)
@@ -37,7 +37,7 @@ def side_for(images: Tensor, size: int | None) -> int:
     if size >= 2 * max(height, width) - 1:
         raise InputError(
             f"A cutout of size {size} blanks the whole {height} × {width} image, wherever its "
-            f"centre is. Lower model.regularizer.size, such as to {default}."
+            f"centre is. Lower {key}, such as to {default}."
         )
     return size
 

@@ -9,6 +9,7 @@ from lit_alt.reporting.estimates import Summary, rank_correlation, summarize, we
 from lit_alt.reporting.groups import Comparison, Group
 from lit_alt.reporting.panels import GAP, with_gaps
 from lit_alt.reporting.runs import Run
+from lit_alt.reporting.summary import caveats
 
 TERMS = (
     GAP,
@@ -88,6 +89,11 @@ def shared_objections(comparison: Comparison) -> list[str]:
     found = {"subset": "less than the official splits", "stopped_early": "stopped early"}
     flagged = [reason for flag, reason in found.items() if any(r[flag] for r in results)]
     return flagged + paper.recipe_changes(settings)
+
+
+def caveats_of(comparison: Comparison) -> list[str]:
+    """What `fit` said of any of its runs."""
+    return list(dict.fromkeys(note for run in comparison.trials for note in caveats(run.result)))
 
 
 def own_objections(group: Group) -> list[str]:

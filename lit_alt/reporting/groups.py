@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import mode
 from typing import TypeVar
 
-from lit_alt.reporting.images import identify_images
+from lit_alt.reporting.images import identify_images, own_root
 from lit_alt.reporting.names import METHODS, data_name, label, method_name
 from lit_alt.reporting.runs import Run, find_runs
 from lit_alt.reporting.settings import (
@@ -70,17 +70,28 @@ def _place(runs: Sequence[Run]) -> list[Placed]:
     """Adds to the settings what only a result shows: the images, and a schedule cut short."""
     placed = []
     for alike in _partition(runs, lambda run: digest(shared_part(run.settings))):
-        finished = [run for run in alike if run.result]
-        stopped = [run.result["stopped_early"] for run in finished]
-        outcomes = list(zip(identify_images(finished), stopped, strict=True))
-        # A run with no result is listed with the most of its like.
-        usual, own = mode(outcomes or [("", False)]), iter(outcomes)
-        images_differ = len({images for images, _ in outcomes}) > 1
-        for run in alike:
-            images, stopped_early = next(own) if run.result else usual
-            found = {"images": images_differ and images, "stopped_early": stopped_early}
+        outcomes = _outcomes(alike)
+        roots = {images: own_root(run) for run, (images, _) in zip(alike, outcomes, strict=True)}
+        for run, (images, stopped_early) in zip(alike, outcomes, strict=True):
+            name = f"{Path(root).name} {images[:6]}" if (root := roots[images]) else images
+            found = {"images": len(roots) > 1 and name, "stopped_early": stopped_early}
             placed.append((run, shared_part(run.settings) | {k: v for k, v in found.items() if v}))
     return placed
+
+
+def _outcomes(runs: Sequence[Run]) -> list[tuple[str, bool]]:
+    """Each run's images, and whether it stopped early. With no result, as most of its like."""
+    finished = [run for run in runs if run.result]
+    known = {
+        id(run): (images, run.result["stopped_early"])
+        for run, images in zip(finished, identify_images(finished), strict=True)
+    }
+
+    def usual(root: str | None) -> tuple[str, bool]:
+        alike = [known[id(run)] for run in finished if own_root(run) == root]
+        return mode(alike or [(digest(root), False)])
+
+    return [known.get(id(run)) or usual(own_root(run)) for run in runs]
 
 
 def _comparison(members: list[Placed], peers: list[Placed]) -> Comparison:

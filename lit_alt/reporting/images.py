@@ -17,7 +17,8 @@ DRAWN_BY_SEED = {
 
 def identify_images(runs: Sequence[Run]) -> list[str]:
     """For finished runs with the same settings, a name each: the same for the same data."""
-    names = [_seedless_name(run) for run in runs]
+    by_source = all(map(_has_source, runs))
+    names = [_seedless_name(run, by_source) for run in runs]
     checksums = defaultdict(set)
     for name, run in zip(names, runs, strict=True):
         checksums[name, run.seed].add(digest(run.result["checksums"]))
@@ -30,22 +31,36 @@ def identify_images(runs: Sequence[Run]) -> list[str]:
 
 
 def is_fully_checked(run: Run) -> bool:
-    return _fixed_checksums(run) == run.result["checksums"]
+    return _has_source(run) or _fixed_checksums(run) == run.result["checksums"]
 
 
-def _seedless_name(run: Run) -> str:
+def own_root(run: Run) -> str | None:
+    """For a user's own images, the folder is all that the settings say of them."""
+    return None if run.settings["data.class_path"] in DATA_SETS else run.data_root
+
+
+def _seedless_name(run: Run, by_source: bool) -> str:
     evidence = [_fixed_checksums(run), run.result["sizes"]]
-    if run.settings["data.class_path"] not in DATA_SETS and not is_fully_checked(run):
-        evidence.append(run.data_root)  # All that is left to name a user's own images.
+    if by_source:
+        evidence.append(run.result["source"])
+    elif not is_fully_checked(run):
+        evidence.append(own_root(run))
     return digest(evidence)
 
 
+def _is_ours(run: Run) -> bool:
+    """A user's own DataModule may split its training set by the seed, and no key would show it."""
+    return run.settings["data.class_path"].startswith("lit_alt.")
+
+
+def _has_source(run: Run) -> bool:
+    return _is_ours(run) and "source" in run.result
+
+
 def _fixed_checksums(run: Run) -> dict[str, str]:
-    # A user's own DataModule may split its training set by the seed, and no key would show it.
-    is_ours = run.settings["data.class_path"].startswith("lit_alt.")
     return {
         split: checksum
         for split, checksum in run.result["checksums"].items()
-        if (is_ours or split == "test")
+        if (_is_ours(run) or split == "test")
         and not any(run.settings.get(key) for key in DRAWN_BY_SEED.get(split, ()))
     }

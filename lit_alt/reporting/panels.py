@@ -78,7 +78,6 @@ SECTIONS = {
         Chart("Spectral term", ("rademacher/log10_spectral_gap",)),
     ),
 }
-CHARTS = tuple(chart for charts in SECTIONS.values() for chart in charts)
 
 
 def kind_of(key: str) -> str:

@@ -26,14 +26,14 @@ FREE_ON_RESUME = (
     "trainer.profiler",
     "trainer.strategy",
 )
-# These change the earlier rows or the files, never the result.
+# These change the earlier rows or the files, and at most the rounding of the last.
 FREE_ON_POOLING = (
     *FREE_ON_RESUME,
     "seed_everything",
     "bounds.every_n_epochs",
     "trainer.enable_checkpointing",
 )
-# The values that give the results of releases before each key.
+# The values that give the final results of releases before each key.
 # Any other absent key differs from every value.
 ADDED_KEYS = {
     "data.label_noise": 0.0,

@@ -28,7 +28,11 @@ def caveats(result: Mapping[str, Any]) -> list[str]:
     }
     noise = result["config"]["data"].get("init_args", {}).get("label_noise")
     noisy = [f"Label noise: each training label was redrawn with probability {noise}."]
-    return [note for flag, note in notes.items() if result[flag]] + noisy * bool(noise)
+    found = [note for flag, note in notes.items() if result[flag]] + noisy * bool(noise)
+    sampled, labelled = result.get("bound/train_count"), result["sizes"]["labelled"]
+    if sampled and sampled < labelled:
+        found.append(f"The bound terms are for {sampled:,} of the {labelled:,} training images.")
+    return found
 
 
 def bound_table(result: Mapping[str, Any]) -> list[list[str]]:

@@ -58,6 +58,7 @@ def error_table(comparison: Comparison) -> Table:
         notes.append(f"Published: Table 1 of Kawaguchi et al., {paper.TRIALS} trials.")
     if objections := findings.shared_objections(comparison):
         notes.append(f"Not comparable with the paper: {'; '.join(objections)}.")
+    notes += findings.caveats_of(comparison)
     for group in comparison.groups:
         notes += [f"{group.name}: {note}." for note in group_notes(group)]
     return Table(f"{comparison.name}: test error (%)", ERROR_HEADER, rows, notes)
@@ -79,10 +80,10 @@ def group_notes(group: Group) -> Iterator[str]:
         "precision": {result["hardware"].get("precision") for result in results},
         "number of devices": {result["hardware"].get("world_size") for result in results},
         "number of steps": {result["steps"] for result in results},
-        "data.root, and checksums cannot tell if the data does": {
-            run.data_root for run in group.trials if not is_fully_checked(run)
-        },
     }
+    if not all(map(is_fully_checked, group.trials)):
+        roots = {run.data_root for run in group.trials}
+        unchecked["data.root, and checksums cannot tell if the data does"] = roots
     for name, values in unchecked.items():
         if len(values) > 1:
             yield f"the seeds differ in {name} ({', '.join(sorted(map(str, values)))})"

@@ -44,6 +44,7 @@ def as_csv(study: Study) -> str:
 def error_records(comparison: Comparison) -> Iterator[Record]:
     objections = "; ".join(findings.shared_objections(comparison))
     shared = [f"not comparable with the paper: {objections}"] if objections else []
+    shared += findings.caveats_of(comparison)
     for group in comparison.groups:
         published = _numbers(paper.published(group.settings), "test/error")
         yield {

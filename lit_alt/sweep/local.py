@@ -1,5 +1,6 @@
 """Runs a sweep on this machine. submitit would start every job at once, so they queue for slots."""
 
+import os
 import signal
 import tempfile
 import time
@@ -37,9 +38,12 @@ def make_slots(
     groups = groups or [[]]
     # Not fewer when few runs are left: the number of threads changes a run's rounding.
     count = count or len(groups)
+    # Inside a SLURM job, Lightning would take each run for one task of many.
+    alone = {"SLURM_NTASKS": "1"} if "SLURM_NTASKS" in os.environ else {}
     return [
         {"CUDA_VISIBLE_DEVICES": ",".join(groups[index % len(groups)])}
         | thread_limits(threads // (count * devices))
+        | alone
         for index in range(count)
     ]
 

@@ -12,6 +12,7 @@ from omegaconf import OmegaConf
 
 from lit_alt.errors import InputError
 from lit_alt.files import expand_home, read_error, write_error, write_text
+from lit_alt.reporting.runs import SWEEP_FILE
 from lit_alt.run_folder import RunFolder
 
 FORMAT_VERSION = 1
@@ -38,7 +39,7 @@ class Run:
 class SweepFolder:
     def __init__(self, path: Path | str) -> None:
         self.path = expand_home(path)
-        self.manifest = self.path / "sweep.json"
+        self.manifest = self.path / SWEEP_FILE
         self.launches = self.path / "launch"
 
     def of(self, run: Run) -> RunFolder:

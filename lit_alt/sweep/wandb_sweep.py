@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from lit_alt.files import write_text
+from lit_alt.reporting.wandb_client import PROJECT
 from lit_alt.sweep.plan import Run, SweepFolder
 
 
@@ -19,7 +20,7 @@ def write_wandb_sweep(
     """
     sweep = {
         "name": name,
-        "project": os.environ.get("WANDB_PROJECT") or "lit_alt",
+        "project": os.environ.get("WANDB_PROJECT") or PROJECT,
         "method": "grid",
         "metric": {"name": "test/error", "goal": "minimize"},
         "parameters": {"run": {"values": [run.folder for run in runs]}},

@@ -24,6 +24,7 @@ def gap_bound(
     variation: float, points: Any, reference: Any = None, *, budget: float = DEFAULT_BUDGET
 ) -> float:
     """Theorem 1(i): |gap| ≤ V[f] · D*. Where D* is only bracketed, its upper end is used."""
+    variation = float(as_numbers("variation", variation, ndim=0))
     check_range("variation", variation, 0)
     return variation * star_discrepancy(points, reference, budget=budget).upper
 

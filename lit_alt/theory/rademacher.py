@@ -52,6 +52,7 @@ def linear_rademacher(
 ) -> LinearComplexity:
     """The empirical complexity of {x ↦ ⟨w, x⟩ : ‖w‖ ≤ radius} on the rows of `x`."""
     x = as_rows("x", x)
+    radius = float(as_numbers("radius", radius, ndim=0))
     check_range("radius", radius, 0)
     value, stderr = _mean_over_signs(x, lambda sums: radius * sums.norm(dim=1), draws, seed)
     return LinearComplexity(value, stderr, radius * float(x.norm()) / len(x))

@@ -2,6 +2,7 @@
 under DDP and writes the terms."""
 
 import json
+import os
 import random
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ import torch
 from lightning.pytorch import LightningModule, Trainer
 from torch import nn
 from torch.nn.functional import cross_entropy
-from torch.utils.data import DataLoader, Dataset, TensorDataset
+from torch.utils.data import DataLoader, Dataset, RandomSampler, Sampler, TensorDataset
 
 from lit_alt.callbacks import GeneralizationBounds
 
@@ -69,16 +70,41 @@ def own_trainer(bounds, **options):
     return Trainer(callbacks=[bounds] if bounds else [], **quiet, **options)
 
 
-def validated_terms(**options):
+class OwnSharding(Sampler):
+    def __init__(self, size):
+        self.size = size
+
+    def __iter__(self):
+        rank = torch.distributed.get_rank()
+        return iter(range(rank, self.size, torch.distributed.get_world_size()))
+
+    def __len__(self):
+        return sum(1 for _ in self)
+
+
+class Shuffled(RandomSampler):
+    """In another order on each rank."""
+
+    def __init__(self, size):
+        super().__init__(range(size), generator=torch.Generator().manual_seed(os.getpid()))
+
+
+def validated_terms(sampler=lambda size: None, **options):
     """31 images, which three ranks pad to 33. Two for the variation leave one rank without any."""
-    bounds = GeneralizationBounds(train_data=blobs(50, 0), variation_images=2)
+    train, heldout = (
+        DataLoader(blobs(size, seed), 4, sampler=sampler(size))
+        for seed, size in enumerate((50, 31))
+    )
+    bounds = GeneralizationBounds(train_data=train, variation_images=2)
     trainer = own_trainer(bounds, precision="64-true", **options)
-    trainer.validate(OwnModule(), DataLoader(blobs(31, 1), 4), verbose=False)
+    trainer.validate(OwnModule(), heldout, verbose=False)
     return {key: value for key, value in bounds.terms.items() if key != "time/bounds_s"}
 
 
 if __name__ == "__main__":
     ddp = {"devices": 3, "strategy": "ddp"}
     found = [validated_terms(**ddp, use_distributed_sampler=padded) for padded in (True, False)]
+    for sampler in OwnSharding, Shuffled:
+        found.append(validated_terms(sampler, **ddp, use_distributed_sampler=False))
     if torch.distributed.get_rank() == 0:
         Path(sys.argv[1]).write_text(json.dumps(found))

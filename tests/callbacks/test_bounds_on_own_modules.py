@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 import torch
 from lightning.pytorch import seed_everything
+from lightning.pytorch.callbacks import WeightAveraging
 from torch import nn
-from torch.utils.data import DataLoader, IterableDataset, SubsetRandomSampler
+from torch.utils.data import DataLoader, IterableDataset, RandomSampler, SubsetRandomSampler
 from torchvision.models import resnet18
 
 from lit_alt.callbacks import GeneralizationBounds, bounds
@@ -98,10 +99,50 @@ def test_a_sampler_or_train_data_decides_what_s_is():
     terms = measure(module, DataLoader(whole, 16, sampler=SubsetRandomSampler(range(30, 100))))
     assert_measures(terms, module.network, whole[30:100])
 
+    terms = measure(module, DataLoader(whole, 16, sampler=RandomSampler(range(40))))
+    assert_measures(terms, module.network, whole[:40])
+
     callback = GeneralizationBounds(train_data=whole)
     assert_measures(
         measure(module, DataLoader(Augmented(whole), 16), None, callback), module.network
     )
+
+
+def test_s_follows_a_reloaded_training_set():
+    class Growing(OwnModule):
+        def train_dataloader(self):
+            return DataLoader(blobs(60 * (self.current_epoch + 1), 0), 16)
+
+    module, callback = Growing(), GeneralizationBounds()
+    trainer = own_trainer(callback, reload_dataloaders_every_n_epochs=1)
+    trainer.fit(module, val_dataloaders=DataLoader(blobs(50, 1), 16))
+    assert_measures(callback.terms, module.network)
+
+
+def test_both_sides_see_averaged_weights_wherever_the_callback_stands():
+    callback, loader = GeneralizationBounds(), DataLoader(blobs(64, 0), 16)
+    trainer = own_trainer(callback)
+    trainer.callbacks.insert(0, WeightAveraging())
+    trainer.fit(OwnModule(), loader, loader)
+    assert callback.terms["bound/ramp/train"] == pytest.approx(callback.terms["bound/ramp/heldout"])
+
+
+def test_a_grid_that_would_mean_nothing_gives_no_number(notes):
+    with pytest.raises(ValueError, match=r"bounds\.cutout_size"):
+        measure(OwnModule(), callback=GeneralizationBounds(cutout_size=16))
+
+    class Permutes(NoForward):
+        def forward(self, images):
+            return self.network(images.permute(0, 3, 1, 2))
+
+        def validation_step(self, batch, batch_idx):
+            return self(batch[0])
+
+    loader = DataLoader([(x.permute(1, 2, 0), y) for x, y in blobs(20, 0)], 16)
+    callback = GeneralizationBounds(train_data=loader)
+    own_trainer(callback).validate(Permutes(), loader, verbose=False)
+    assert "variation/count" not in callback.terms
+    assert any("NCHW" in line for line in notes)
 
 
 def test_mapping_batches_transfer_hooks_and_a_second_validation_loader():
@@ -171,9 +212,9 @@ def test_what_cannot_be_measured_is_refused():
         measure(two_parts)
 
 
-def test_three_ranks_count_each_image_once_whether_padded_or_not_sharded():
+def test_three_ranks_count_each_image_once_however_they_are_sharded():
     script = [sys.executable, own_modules.__file__, "terms.json"]
     subprocess.run(script, env={**os.environ, "PYTHONPATH": str(ROOT)}, check=True, timeout=300)
     alone = validated_terms()
     assert (alone["bound/train_count"], alone["bound/heldout_count"]) == (50, 31)
-    assert json.loads(Path("terms.json").read_text()) == [pytest.approx(alone, rel=1e-9)] * 2
+    assert json.loads(Path("terms.json").read_text()) == [pytest.approx(alone, rel=1e-9)] * 4

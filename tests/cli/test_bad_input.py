@@ -72,6 +72,15 @@ def test_refused_before_anything_is_written(tmp_path, capsys, flags, complaint):
         (["fit", "--config", ROOT / "configs" / "paper_text.yaml"], "give first the experiment"),
         (["fit", "--config", EXPERIMENTS / "svhn_dual.yaml"], "data/train_32x32.mat"),
         (fit_arguments("run", "--trainer.limit_val_batches=0.1"), "limit_val_batches"),
+        (["fit", "--config", EXPERIMENTS / "table1.yaml"], "sweep --config"),
+        (["fit", "-c", EXPERIMENTS / "custom.yaml", "--data.train_sise=9"], "data.train_size?"),
+        (fit_arguments("run", "--trainer.max_time=00:00:00:00"), "before its first step"),
+        (
+            fit_arguments(
+                "run", "--trainer.callbacks+=EarlyStopping", "--trainer.callbacks.monitor=val_loss"
+            ),
+            "such as heldout/loss",
+        ),
         (["tset"], "Did you mean test?"),
     ],
 )

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from lit_alt.cli import main
-from lit_alt.cli.changes import flatten
 from lit_alt.cli.fit import Fit
+from lit_alt.reporting.settings import flatten
 from tests.helpers import EXPERIMENTS, ROOT, error_of
 
 QUICKSTART = EXPERIMENTS / "quickstart.yaml"

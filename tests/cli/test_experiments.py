@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from lit_alt.cli.changes import flatten
 from lit_alt.cli.fit import Fit
 from lit_alt.cli.sweep_file import SweepFile
 from lit_alt.cli.sweep_run import PlannedFit
+from lit_alt.reporting.settings import flatten
 from tests.helpers import EXPERIMENTS, ROOT, fit, result_of, run_process
 
 METHODS = {

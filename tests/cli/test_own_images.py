@@ -143,6 +143,8 @@ def test_a_seeded_split_is_trusted_only_on_the_runs_own_data(tmp_path, capsys):
         capsys.readouterr()
         run(command, "--run_dir=run", "--data.root=moved")
         assert printed_metrics(capsys.readouterr().out)[key] == pytest.approx(result[key], rel=1e-5)
+    run("analyze", "run", "--data.root=moved", "--bounds.variation_images=2")
+    assert "48 training and 12 held-out images" in capsys.readouterr().out
 
     Path("moved/ant/0.png").unlink()
     assert "trained on" in error_of(capsys, ["test", "--run_dir=run", "--data.root=moved"])

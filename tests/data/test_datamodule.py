@@ -130,3 +130,9 @@ def test_each_evaluation_image_comes_once(count, world_size):
     batches = [[labels for _, labels in loader] for loader in loaders]
     assert {len(own) for own in batches} == {len(loaders[0])}
     assert sorted(torch.cat([torch.cat(own) for own in batches]).tolist()) == list(range(count))
+
+
+def test_the_training_sample_is_fixed_and_proportional():
+    first, second = ([*Digits().train_sample_dataloader(100)] for _ in range(2))
+    torch.testing.assert_close(first, second)
+    assert first[0][1].bincount().tolist() == [10] * 10

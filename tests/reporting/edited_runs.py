@@ -8,8 +8,10 @@ import shutil
 from contextlib import redirect_stdout
 
 from lit_alt.cli import main
+from lit_alt.reporting.panels import SECTIONS
 from tests.helpers import result_of
 
+CHARTS = [chart for charts in SECTIONS.values() for chart in charts]
 METHODS = {
     "standard": ("Standard", {}),
     "single": ("SingleCutout", {"size": 3, "masks": "per_batch"}),
@@ -63,8 +65,8 @@ class EditedRuns:
         (folder / "result.json").write_text(json.dumps(result))
         return folder
 
-    def plan_run(self, method, seed, name):
-        config = self.config(method, seed)
+    def plan_run(self, method, seed, name, settings=None):
+        config = self.config(method, seed, settings)
         self.plan.append({"folder": name, "experiment": method, "seed": seed, "config": config})
         sweep = {"format_version": 1, "name": "sweep", "runs": self.plan}
         (self.root / "sweep.json").write_text(json.dumps(sweep))

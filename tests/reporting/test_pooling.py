@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 
 import pytest
 
@@ -45,7 +46,10 @@ def test_one_batch_is_not_all_batches(runs):
 def test_where_a_run_went_does_not_matter_but_is_noted(runs):
     runs.add("code", 0)
     moved = {"data.root": "/elsewhere", "trainer.devices": 2, "bounds.every_n_epochs": 5}
-    runs.add("code", 1, settings=moved, values={"hardware": {"precision": "bf16-mixed"}})
+    folder = runs.add("code", 1, settings=moved, values={"hardware": {"precision": "bf16-mixed"}})
+    assert "differ in data.root" not in records_of(runs.root)[0]["note"]
+    as_released = {key: value for key, value in result_of(folder).items() if key != "source"}
+    (folder / "result.json").write_text(json.dumps(as_released))
     (record,) = records_of(runs.root)
     assert record["n"] == "2"
     assert "precision (32-true, bf16-mixed)" in record["note"]
@@ -79,12 +83,30 @@ def test_other_images_are_apart(runs, settings, second_seed, counts):
     assert len(set(runs.column("setting"))) == len(counts)
 
 
-def test_subsets_of_own_images_in_two_folders_are_apart(runs):
-    for seed, root in enumerate(["/cats", "/dogs"]):
-        runs.add(
-            "code", seed, settings={"data.class_path": "lit_alt.data.Custom", "data.root": root}
-        )
+def test_other_seeds_subsets_of_other_data_are_apart(runs):
+    runs.add("code", 0)
+    runs.add("code", 1, values={"source": "replaced in place"})
     assert runs.column("n") == ["1", "1"]
+
+
+def test_own_images_keep_their_names_and_their_missing_runs(runs):
+    def under(root):
+        return {"data.class_path": "lit_alt.data.Custom", "data.root": root}
+
+    for root, seed in product(("/cats", "/dogs", "/owls"), (0, 1)):
+        runs.plan_run("code", seed, f"{root[1:]}{seed}", under(root))
+    for root, seed in ("/cats", 0), ("/cats", 1), ("/dogs", 1):
+        runs.add("code", seed, 0.1, under(root), {"source": root}, f"{root[1:]}{seed}")
+    found = [(r["setting"].split("=")[1][:4], r["n"], r["missing"]) for r in records_of(runs.root)]
+    assert found == [("cats", "2", "0"), ("dogs", "1", "1"), ("owls", "0", "2")]
+
+
+def test_a_runs_caveats_reach_its_table(runs):
+    cut_short = {"stopped_early": True, "bound/train_count": 100}
+    runs.add("code", 0, settings={"data.label_noise": 0.5}, values=cut_short)
+    for form in "markdown", "csv":
+        for caveat in "certify nothing", "probability 0.5", "100 of the 130":
+            assert caveat in table_of(runs.root, form)
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from lit_alt.cli import main
-from lit_alt.cli.changes import flatten
 from lit_alt.cli.fit import Fit
 from lit_alt.cli.sweep import Sweep
+from lit_alt.reporting.settings import flatten
 from lit_alt.run_folder import RunFolder
 from lit_alt.sweep.grid import Experiment
+from tests.data.files import samples, write_parquet
 from tests.helpers import EXPERIMENTS, ROOT, TINY, error_of, result_of
 from tests.sweep.harness import OUT, OVERRIDES, QUICKSTART, SWEEP, listed_runs, write_sweep
 
@@ -43,6 +44,28 @@ def test_the_same_settings_under_two_names_run_once(capsys):
     write_sweep(grid={"vars.text_cutout_size": [2, 4]})
     assert len(Sweep(SWEEP[1:]).plan.runs) == 1
     assert "text_cutout_size=4 is left out" in capsys.readouterr().err
+
+
+def test_a_grids_class_keeps_the_grids_arguments():
+    write_sweep(grid={"model.regularizer.weight": [0.3], "model.regularizer": ["PiModel"]})
+    (run,) = Sweep(SWEEP[1:]).plan.runs
+    assert run.config["model"]["regularizer"]["init_args"]["weight"] == 0.3
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--dryrun"], "Did you mean --dry_run?"),
+        (["--seed", "3"], "Did you mean --seeds?"),
+        (["--data.help", "Digits"], "Give it to fit"),
+        (["--dry_run", "--data=CIFAR10", "--data.train_size=21"], "only 20 images"),
+    ],
+)
+def test_mistakes_are_found_before_any_run(capsys, monkeypatch, flags, expected):
+    monkeypatch.setenv("SLURM_NTASKS", "4")
+    write_sweep()
+    write_parquet(Path("data"), samples())
+    assert expected in error_of(capsys, [*SWEEP, *flags])
 
 
 def test_folder_names_are_plain_and_distinct():
