@@ -43,7 +43,7 @@ def _seedless_name(run: Run, by_source: bool) -> str:
     evidence = [_fixed_checksums(run), run.result["sizes"]]
     if by_source:
         evidence.append(run.result["source"])
-    elif not is_fully_checked(run):
+    elif evidence[0] != run.result["checksums"]:
         evidence.append(own_root(run))
     return digest(evidence)
 
