@@ -44,7 +44,7 @@ class AugmentedViews(Dataset[tuple[Tensor, int]]):
 
 def train(command: Fit, stopwatch: Stopwatch) -> None:
     data, device = command.datamodule, command.trainer.strategy.root_device
-    network = command.model.backbone.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network = command.model.backbone.to(memory_format=torch.contiguous_format)
     views = AugmentedViews(data, _views_a_step(command))
     network.to(device)
     torch.backends.cudnn.allow_tf32 = command.trainer.precision != "32-true"  # Else the default.

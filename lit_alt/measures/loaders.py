@@ -138,7 +138,7 @@ def _indices_drawn(loader: Any) -> Tensor:
     if type(sampler) is data.DistributedSampler:
         return torch.arange(len(cast(Sized, sampler.dataset)))
     if type(sampler) in (data.SequentialSampler, data.RandomSampler):
-        return torch.arange(len(sampler.data_source))
+        return torch.arange(len(cast(Any, sampler).data_source))
     if isinstance(sampler, data.WeightedRandomSampler):
         return sampler.weights.nonzero()[:, 0]
     # A copy, because a pass would advance the sampler's own generator.
