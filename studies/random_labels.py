@@ -76,7 +76,7 @@ def train_and_analyze(options: argparse.Namespace, noise: float, seed: int, fold
 
 def draw(runs: Runs) -> Figure:
     titles = (term.removeprefix("bound/").replace("/", "\n", 1) for term in TERMS[2:])
-    figure, panels = figure_of(*titles, panel=(1.55, 3))
+    figure, panels = figure_of(*titles, panel=(1.9, 3))
     for axes, term in zip(panels, TERMS[2:], strict=True):
         for labels, seeds in runs.items():
             axes.plot([labels] * len(seeds), [run[term] for run in seeds], "o", alpha=0.7)
