@@ -155,7 +155,7 @@ ANALYSIS_KEYS: dict[str, Key] = {
     "head/heldout": Key("The same on Z, with features clipped to S's box", "", "exact"),
     "head/discrepancy_lower": Key("D* of features and labels is at least this", "", "exact"),
     "head/discrepancy_upper": Key("And at most this", "", "exact"),
-    "head/loss_ceiling": Key("No point of that box has a larger squared loss", "", "exact"),
+    "head/largest_loss": Key("The largest squared loss of an image in S or Z", "", "exact"),
     "head/product": Key("Theorem 3's bound on the gap", "V[f] · discrepancy_upper", "exact"),
     **_with_stderr(
         "rademacher/head_sampled",

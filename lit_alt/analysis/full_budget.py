@@ -172,18 +172,17 @@ def _head_terms(
     ]
     weight, bias = on_unit_cube(head)
     residual = torch.cat([weight, -torch.eye(len(weight))], dim=1)
-    train, heldout = (float((t @ residual.T + bias).square().sum(dim=1).mean()) / 2 for t in points)
-    ends = torch.stack([residual.clamp(max=0).sum(dim=1), residual.clamp(min=0).sum(dim=1)]) + bias
+    train, heldout = ((t @ residual.T + bias).square().sum(dim=1) / 2 for t in points)
     budget = DISCREPANCY_STEPS_PER_IMAGE * sum(map(len, points))
     discrepancy = theory.star_discrepancy(points[0], points[1], budget=budget)
     with_constant = pad(features[0], (0, 1), value=1)
     complexity = theory.linear_rademacher(with_constant, head_radius(head), draws=SIGN_DRAWS)
     return {
-        "head/train": train,
-        "head/heldout": heldout,
+        "head/train": float(train.mean()),
+        "head/heldout": float(heldout.mean()),
         "head/discrepancy_lower": discrepancy.lower,
         "head/discrepancy_upper": discrepancy.upper,
-        "head/loss_ceiling": float(ends.square().amax(dim=0).sum()) / 2,
+        "head/largest_loss": float(max(train.max(), heldout.max())),
         "head/product": known["head/variation"] * discrepancy.upper,
         "rademacher/head_sampled": complexity.value,
         "rademacher/head_sampled_stderr": complexity.stderr,

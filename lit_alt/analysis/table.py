@@ -44,7 +44,7 @@ def bounds_in(terms: Mapping[str, float]) -> list[Bound]:
         add(f"true {name}", "Theorem 1 by class", f"{prefix}/class_certified", heldout, limit)
         add(f"true {name}", "held-out alone", f"{prefix}/direct", heldout, limit)
     if "head/product" in terms:
-        gap, limit = terms["head/heldout"] - terms["head/train"], terms["head/loss_ceiling"]
+        gap, limit = terms["head/heldout"] - terms["head/train"], terms["head/largest_loss"]
         add("gap in squared loss", "Theorem 3, Z clipped", "head/product", gap, limit)
     return rows
 
