@@ -47,11 +47,11 @@ PREDICT_KEYS = f"""\
 ANALYZE_KEYS = """\
   --data.root DIR             If the data has moved
   --bounds.gamma X            Also delta, clip and cutout_size. By default the run's own
-  --bounds.variation_images N The held-out images on which V[f_y] is measured; most of the time"""
+  --bounds.variation_images N Held-out images for V[f_y]. Fewer is faster"""
 
 
 def overview() -> str:
-    commands = "\n".join(f"  {name:<10}{summary}" for name, summary in SUMMARIES.items())
+    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in SUMMARIES.items())
     return (
         "usage: python -m lit_alt COMMAND [--key value ...]\n\n"
         "example: python -m lit_alt fit --config experiments/quickstart.yaml\n\n"
