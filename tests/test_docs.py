@@ -33,7 +33,7 @@ def test_links_lead_somewhere(page):
     for target, _, anchor in re.findall(
         r"]\((?!http)([^)#]+)(#([^)]+))?\)", page.read_text("utf-8")
     ):
-        text = (page.parent / target).read_text(encoding="utf-8")
+        text = (page.parent / target).read_text(encoding="utf-8", errors="replace")  # Or a figure.
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower()
 
 

@@ -42,7 +42,8 @@ def test_two_ranks_train_the_same_weights_as_one(flags):
 
 def test_two_ranks_record_the_saved_network_and_resume_exactly(tmp_path, capsys):
     flags = TWO, "--trainer.callbacks=tests.plugins.Interrupt", "--data.val_size=51"
-    run_process(fit_arguments("whole", *flags, "--trainer.logger=true"))
+    endings = run_ranks(fit_arguments("whole", *flags, "--trainer.logger=true"), 2)
+    assert [ending.status for ending in endings] == [0, 0]
     assert len(list((tmp_path / "whole" / "wandb").glob("offline-run-*"))) == 1
 
     # Batch-norm statistics differ between CPU ranks, unless they are shared before evaluation.
@@ -93,7 +94,7 @@ def test_evaluation_and_bound_terms_agree_on_one_two_and_three_ranks(capsys):
 def test_a_rank_with_no_image_to_predict(finished_run, tmp_path):
     copy = shutil.copytree(finished_run, tmp_path / "copy")
     command = ["predict", f"--run_dir={copy}", "--data.test_size=2", "--trainer.accelerator=cpu"]
-    run_process([*command, "--trainer.devices=3"])
+    assert [ending.status for ending in run_ranks(command, 3)] == [0, 0, 0]
     from_three = (copy / "predictions.csv").read_text().splitlines()
     assert main(command) == 0
     from_one = (copy / "predictions.csv").read_text().splitlines()

@@ -15,7 +15,6 @@ from tests.helpers import (
     fit_arguments,
     result_of,
     rows_of,
-    run_process,
 )
 
 INTERRUPTIBLE = (
@@ -64,7 +63,9 @@ def test_a_resumed_run_is_bit_identical(tmp_path, monkeypatch, variation):
 
 @pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGKILL", -9)])
 def test_a_signal_fails_the_run_and_it_resumes(tmp_path, name, status):
-    run_process(fit_arguments("broken", *INTERRUPTIBLE), status, STOP_AT_STEP="5", STOP_SIGNAL=name)
+    command = fit_arguments("broken", *INTERRUPTIBLE)
+    (ending,) = run_ranks(command, STOP_AT_STEP="5", STOP_SIGNAL=name)
+    assert ending.status == status
     assert not (tmp_path / "broken" / "result.json").exists()
     assert_same_run(fit("broken", *INTERRUPTIBLE), fit("whole", *INTERRUPTIBLE))
 

@@ -67,7 +67,7 @@ def test_an_agent_trains_a_run_of_the_grid_as_its_trial():
     assert result_of(OUT / trained["folder"])["config"] == trained["config"]
     assert (trained["experiment"], trained["seed"]) == ("quickstart,labelled_size=null", 4)
     assert (server.upserts[0]["name"], server.upserts[0]["sweep"]) == ("trial3", "sweep7")
-    assert [row["epoch"] for row in server.rows if "epoch" in row] == [0, 1]
+    assert [row["epoch"] for row in server.rows if "train/loss" in row] == [0, 1]
 
     assert main(command) == 0
     remainder = yaml.safe_load((OUT / "wandb_sweep.yaml").read_text())
