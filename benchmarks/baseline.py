@@ -15,9 +15,9 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from benchmarks.common import Stopwatch
-from lit_alt.cli.fit import Fit
 from lit_alt.data import ImageDataModule
 from lit_alt.regularizers import Batch, Step
+from lit_alt.training.build import Parts
 
 
 class AugmentedViews(Dataset[tuple[Tensor, int]]):
@@ -42,13 +42,13 @@ class AugmentedViews(Dataset[tuple[Tensor, int]]):
         return torch.stack([self.transform(image) for _ in range(self.views)]), self.labels[row]
 
 
-def train(command: Fit, stopwatch: Stopwatch) -> None:
-    data, device = command.datamodule, command.trainer.strategy.root_device
-    network = command.model.backbone.to(memory_format=torch.contiguous_format)
-    views = AugmentedViews(data, _views_a_step(command))
+def train(parts: Parts, stopwatch: Stopwatch) -> None:
+    data, device = parts.data, parts.trainer.strategy.root_device
+    network = parts.model.backbone.to(memory_format=torch.contiguous_format)
+    views = AugmentedViews(data, _views_a_step(parts))
     network.to(device)
-    torch.backends.cudnn.allow_tf32 = command.trainer.precision != "32-true"  # Else the default.
-    optimizer = command.config_init.model.optimizer(network.parameters())
+    torch.backends.cudnn.allow_tf32 = parts.trainer.precision != "32-true"  # Else the default.
+    optimizer = parts.model.build_optimizer(network.parameters())
     generator = torch.Generator(device)
     loader = DataLoader(
         views,
@@ -63,7 +63,7 @@ def train(command: Fit, stopwatch: Stopwatch) -> None:
         ready = list(images.to(device).unbind(dim=1))
         step = Step(0.5, generator, partial(_take, ready))
         batch = _batch(data, ready[0], labels.to(device))
-        loss = command.model.regularizer(network, batch, step).total
+        loss = parts.model.regularizer(network, batch, step).total
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -81,8 +81,8 @@ def _batch(data: ImageDataModule, images: Tensor, labels: Tensor) -> Batch:
     return Batch(images, labels, unlabelled, images if data.reference_size else None)
 
 
-def _views_a_step(command: Fit) -> int:
-    data, asked = command.datamodule, list[int]()
+def _views_a_step(parts: Parts) -> int:
+    data, asked = parts.data, list[int]()
     normalize: Callable[[Tensor], Tensor] = partial(
         data.preprocessing.normalize, dtype=torch.float32
     )
@@ -92,5 +92,5 @@ def _views_a_step(command: Fit) -> int:
         return normalize(images)
 
     batch = _batch(data, *data.splits.train.batch(torch.arange(2)))
-    command.model.regularizer(command.model.backbone, batch, Step(0.5, torch.Generator(), count))
+    parts.model.regularizer(parts.model.backbone, batch, Step(0.5, torch.Generator(), count))
     return sum(asked) // 2

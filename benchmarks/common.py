@@ -11,6 +11,10 @@ from typing import Any, TypeVar
 import torch
 from lightning.pytorch import Callback
 
+from lit_alt.cli.flags import parse_flags
+from lit_alt.config.loading import load_config
+from lit_alt.training.build import Parts, build
+
 Result = TypeVar("Result")
 
 # Flags that a benchmark does not know go to `fit`, after these.
@@ -59,3 +63,9 @@ def in_new_process(function: Callable[..., Result], *arguments: Any) -> Result:
     """So that no run inherits another's memory, allocator settings or compiled code."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def parts_of(flags: list[str]) -> Parts:
+    """What `fit` would build from these flags."""
+    parsed = parse_flags(flags)
+    return build(load_config(parsed.files, parsed.overrides))

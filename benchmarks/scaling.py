@@ -10,18 +10,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.common import SETTING, in_new_process, peak_host_bytes
-from lit_alt.cli.fit import Fit
+from benchmarks.common import SETTING, in_new_process, parts_of, peak_host_bytes
+from lit_alt.cli.process_setup import set_up_process
 from lit_alt.data import Split
+from lit_alt.training.build import Parts
+from lit_alt.training.fit import fit
 
 
-def command_in(folder: Path, flags: list[str]) -> Fit:
+def parts_in(folder: Path, flags: list[str]) -> Parts:
     own = "--trainer.max_epochs=1", "--trainer.logger=false", f"--run_dir={folder / 'run'}"
-    return Fit([*SETTING, *flags, *own])
+    return parts_of([*SETTING, *flags, *own])
 
 
 def store(folder: Path, flags: list[str]) -> None:
-    data = command_in(folder, flags).datamodule
+    data = parts_in(folder, flags).datamodule
     data.prepare_data()
     train, _ = data.read()
     for name, size in ("tenth", len(train) // 10), ("all", len(train)):
@@ -36,11 +38,12 @@ def one_epoch(folder: Path, flags: list[str]) -> tuple[int, int, float, int]:
             train = Split(*map(torch.from_numpy, stored.values()))
         return train, train.select(torch.arange(100))
 
-    command = command_in(folder, flags)
-    command.datamodule.read = read  # type: ignore[method-assign]
-    command.run()
-    images = command.datamodule.splits.train.images
-    return len(images), images.nbytes, command.record.rows[0]["time/train_s"], peak_host_bytes()
+    parts = parts_in(folder, flags)
+    parts.data.read = read  # type: ignore[method-assign]
+    set_up_process()
+    fit(parts)
+    images = parts.data.splits.train.images
+    return len(images), images.nbytes, parts.record.rows[0]["time/train_s"], peak_host_bytes()
 
 
 def main() -> None:

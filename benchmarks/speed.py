@@ -16,13 +16,15 @@ from typing import Any, NamedTuple
 import torch
 
 from benchmarks import baseline
-from benchmarks.common import SETTING, Stopwatch, in_new_process, now, peak_host_bytes
-from lit_alt.cli.fit import Fit
-from lit_alt.cli.hardware import configure_process, describe_hardware
-from lit_alt.cli.time_warning import operations_per_image
+from benchmarks.common import SETTING, Stopwatch, in_new_process, now, parts_of, peak_host_bytes
+from lit_alt.cli.process_setup import set_up_process
 from lit_alt.regularizers import Step
 from lit_alt.seeding import seeded_generator
 from lit_alt.speedups import fused
+from lit_alt.training.build import Parts
+from lit_alt.training.fit import fit
+from lit_alt.training.hardware import describe_hardware
+from lit_alt.training.trial import try_parts
 
 CONTENDERS = ("baseline", "bare", "default", "compile")
 TITLES = ("Baseline", "lit_alt's step in a bare loop", "lit_alt", "lit_alt, compiled")
@@ -35,12 +37,12 @@ class Timing(NamedTuple):
     hardware: dict[str, Any]
 
 
-def bare_loop(command: Fit, stopwatch: Stopwatch) -> None:
-    trainer, data = command.trainer, command.datamodule
-    configure_process(trainer)
+def bare_loop(parts: Parts, stopwatch: Stopwatch) -> None:
+    trainer, data = parts.trainer, parts.data
+    set_up_process()
     device, data.trainer = trainer.strategy.root_device, trainer
-    model = command.model.to(device)
-    optimizer = fused(command.config_init.model.optimizer(model.parameters()), trainer)
+    model = parts.model.to(device)
+    optimizer = fused(parts.model.build_optimizer(model.parameters()), trainer)
     scaler = torch.amp.GradScaler(device.type, enabled=trainer.precision == "16-mixed")
     for index, (batch, shard) in zip(range(stopwatch.total), data.train_dataloader(), strict=False):
         generator = seeded_generator(data.seed, "step", 0, index, device=device)
@@ -54,9 +56,10 @@ def bare_loop(command: Fit, stopwatch: Stopwatch) -> None:
         stopwatch.on_train_batch_end()
 
 
-def through_fit(command: Fit, stopwatch: Stopwatch) -> None:
-    command.trainer.callbacks.insert(0, stopwatch)  # type: ignore[attr-defined]
-    command.run()
+def through_fit(parts: Parts, stopwatch: Stopwatch) -> None:
+    parts.trainer.callbacks.insert(0, stopwatch)  # type: ignore[attr-defined]
+    set_up_process()
+    fit(parts)
 
 
 def matmul_rate(device: torch.device, precision: str) -> float:
@@ -82,16 +85,16 @@ def measure(contender: str, flags: list[str], warm_up: int, steps: int) -> Timin
             "trainer.logger": "false",
             "data.test_size": 10,
         }
-        command = Fit([*SETTING, *flags, *(f"--{key}={value}" for key, value in own.items())])
-        command.datamodule.prepare_data()
-        operations = operations_per_image(command.model, command.datamodule)
+        parts = parts_of([*SETTING, *flags, *(f"--{key}={value}" for key, value in own.items())])
+        parts.data.prepare_data()
+        operations = try_parts(parts.model, parts.data, parts.trainer)
         loops = {"baseline": baseline.train, "bare": bare_loop}
-        loops.get(contender, through_fit)(command, stopwatch)
-    device = command.trainer.strategy.root_device
+        loops.get(contender, through_fit)(parts, stopwatch)
+    device = parts.trainer.strategy.root_device
     peak = torch.cuda.max_memory_reserved() if device.type == "cuda" else peak_host_bytes()
-    speed = stopwatch.steps_per_second * command.datamodule.batch_size
-    share = speed * operations / matmul_rate(device, command.trainer.precision)
-    return Timing(speed, peak, share, describe_hardware(command.trainer))
+    speed = stopwatch.steps_per_second * parts.data.batch_size
+    share = speed * operations / matmul_rate(device, parts.trainer.precision)
+    return Timing(speed, peak, share, describe_hardware(parts.trainer))
 
 
 def main() -> None:

@@ -1,3 +1,25 @@
-"""Consistency regularizers for WideResNets, with generalization-bound terms every epoch."""
+"""Train image classifiers with consistency regularizers, and measure how they generalize."""
 
-__version__ = "0.1.0"
+from typing import TYPE_CHECKING, Any
+
+from lit_alt.version import __version__
+
+if TYPE_CHECKING:
+    from lit_alt.api import fit, load_run, load_runs, run_sweep
+
+# No class may be exported here. A config stores each class under its shortest import path, so
+# that would change stored configs and the names of run folders.
+__all__ = ["__version__", "fit", "load_run", "load_runs", "run_sweep"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the functions when they are first used, so that `import lit_alt` costs nothing."""
+    if name not in __all__:
+        raise AttributeError(f"module 'lit_alt' has no attribute {name!r}")
+    from lit_alt import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

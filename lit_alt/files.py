@@ -8,6 +8,12 @@ from typing import BinaryIO
 
 from lit_alt.errors import InputError, RunError
 
+IMAGE_SUFFIXES = (
+    *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".webp", ".pbm", ".pgm", ".ppm", ".pnm", ".avif", ".jp2", ".j2k", ".qoi", ".tga"),
+    *(".heic", ".heif", ".jxl"),  # Photos that Pillow cannot read: an error, not an omission.
+)
+
 
 @contextmanager
 def atomic_writer(path: Path) -> Iterator[BinaryIO]:

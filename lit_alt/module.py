@@ -1,6 +1,8 @@
 """The LightningModule: a backbone, trained on whatever loss its regularizer returns."""
 
+import logging
 import math
+import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -9,24 +11,31 @@ from typing import Any, cast
 import torch
 from lightning.pytorch import LightningModule
 from lightning.pytorch.cli import OptimizerCallable
+from lightning.pytorch.utilities.seed import isolate_rng
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.optim.lr_scheduler import LambdaLR
 
-from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.data.datamodule import SEED_VARIABLE, ImageDataModule
+from lit_alt.data.description import Description
 from lit_alt.data.loaders import CPU_PASS_SIZE
 from lit_alt.errors import InputError, RunError, check_positive, check_range
 from lit_alt.models import WideResNet
+from lit_alt.models.checks import check_logits, try_evaluation
 from lit_alt.models.layout import set_layout
-from lit_alt.models.trial import check_logits
 from lit_alt.regularizers import Batch, Regularizer, Step
+from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.seeding import derive_seed, seeded_generator
 from lit_alt.sharding import Shard
 from lit_alt.speedups import CompiledStep, fused, uses_cuda_graphs
 from lit_alt.tallies import Outputs, StepMeans
 from lit_alt.theory.margins import margins, zero_one_loss
 
+log = logging.getLogger(__name__)
+
+# Not 2, so that a network which mixes up its axes cannot pass on two classes.
+TRIAL_IMAGES = 3
 # Looking at the loss makes the host wait for the device, so it is not done at every step.
 STEPS_BETWEEN_LOSS_CHECKS = 100
 DIVERGED = (
@@ -64,8 +73,13 @@ class Classifier(LightningModule):
         set_layout(backbone, torch.channels_last)
         self.backbone = backbone
         self.regularizer = regularizer
-        self.epoch_metrics: dict[str, float] = {}
-        self._build_optimizer = optimizer
+        # Set by `fit`, which saves it in checkpoints and sends whole rows to the loggers itself.
+        self.run_config: dict[str, Any] | None = None
+        self._training_metrics: dict[str, float] = {}
+        self._recorded: dict[str, float] = {}
+        self._evaluated: tuple[Tensor, Tensor] | None = None
+        self._checked_on: ImageDataModule | None = None
+        self.build_optimizer = optimizer
         self._lr_milestones = tuple(lr_milestones)
         self._lr_decay = lr_decay
         self._compile = compile
@@ -76,6 +90,11 @@ class Classifier(LightningModule):
     @property
     def data(self) -> ImageDataModule:
         return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    @property
+    def epoch_metrics(self) -> dict[str, float]:
+        """The current epoch's row: what training measured, and all that was recorded since."""
+        return self._training_metrics | self._recorded
 
     def forward(self, images: Tensor) -> Tensor:
         """Logits for normalised images."""
@@ -97,12 +116,27 @@ class Classifier(LightningModule):
 
     def record(self, metrics: Mapping[str, float]) -> None:
         """Add to the epoch's row, at full precision, and to the metrics that callbacks monitor."""
+        to_loggers = self.run_config is None and bool(self.loggers)
         for key, value in metrics.items():
             if not math.isfinite(value):
                 raise RunError(f"{key} is {value} in epoch {self.current_epoch}. {DIVERGED}")
-            self.epoch_metrics[key] = value
+            self._recorded[key] = value
             # All ranks hold the value already. The last two flags skip a reduction and its warning.
-            self.log(key, float(value), logger=False, sync_dist=True, rank_zero_only=True)
+            self.log(key, float(value), logger=to_loggers, sync_dist=True, rank_zero_only=True)
+
+    def evaluated(self) -> tuple[Tensor, Tensor]:
+        """The logits and labels of the evaluation that is ending, from all ranks."""
+        if self._evaluated is None:
+            self._evaluated = self._outputs.gather()
+        return self._evaluated
+
+    def check_backbone(self, data: ImageDataModule) -> None:
+        """Try the backbone on a few images, and settle its memory layout. It is done once."""
+        if self._checked_on is not data:
+            data.require_checks()
+            with isolate_rng(include_cuda=False):
+                try_evaluation(self.backbone, trial_images(self.backbone, data), data.num_classes)
+            self._checked_on = data
 
     def setup(self, stage: str) -> None:
         if not isinstance(self.data, ImageDataModule):
@@ -110,9 +144,26 @@ class Classifier(LightningModule):
                 "Classifier needs an ImageDataModule. Wrap any other DataModule: "
                 "datamodule=lit_alt.data.foreign.ForeignData(yours)."
             )
+        self.check_backbone(self.data)
+        seed = os.environ.get(SEED_VARIABLE)
+        if stage == "fit" and seed not in (None, str(self.data.seed)):
+            log.warning(
+                f"seed_everything is {seed}, but {self.data.name} has the seed {self.data.seed}. "
+                "Build the DataModule after seed_everything."
+            )
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # Here rather than in a callback, so that a weights-only checkpoint has these too.
+        if self.run_config is not None:
+            checkpoint.update(
+                format_version=FORMAT_VERSION,
+                config=self.run_config,
+                checksums=self.data.checksums,
+                data=Description.of(self.data).as_dict(),
+            )
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = self._build_optimizer(self.parameters())
+        optimizer = self.build_optimizer(self.parameters())
         if type(self.backbone) is WideResNet and not list(self.regularizer.parameters()):
             optimizer = fused(optimizer, self.trainer)
         total = self.total_steps = max(self.trainer.estimated_stepping_batches, 1)
@@ -124,6 +175,9 @@ class Classifier(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_fit_start(self) -> None:
+        strategy, seed = self.trainer.strategy, self.data.seed
+        if not strategy.reduce_boolean_decision(strategy.broadcast(seed) == seed):
+            raise InputError("The ranks have different seeds. Call seed_everything(N) on each.")
         if self._compile:
             self._compiled_step = CompiledStep(
                 self.backbone,
@@ -136,8 +190,7 @@ class Classifier(LightningModule):
         # Dropout draws from the global generator. Seeding it here makes a resume repeat it.
         seed = derive_seed(self.data.seed, "dropout", self.current_epoch, self.global_rank)
         torch.manual_seed(seed)
-        self.epoch_metrics = {}
-        self._training_metrics: dict[str, float] = {}
+        self._training_metrics, self._recorded = {}, {}
         self._step_means = StepMeans()
         self._images_seen = 0
         self._epoch_start = time.perf_counter()
@@ -177,19 +230,23 @@ class Classifier(LightningModule):
         self.record(self._training_metrics)
 
     def on_test_epoch_start(self) -> None:
-        self.epoch_metrics = {}
+        self._training_metrics, self._recorded = {}, {}
 
     def validation_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
         images, labels = batch
         logits = self.evaluate(images)
         self._outputs.add(logits, labels)
+        self._evaluated = None
         return logits
 
     def test_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
         return self.validation_step(batch, batch_idx)
 
     def predict_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
-        return self.evaluate(batch[0])
+        return self.validation_step(batch, batch_idx)
+
+    def on_predict_epoch_end(self) -> None:
+        self.evaluated()  # All ranks must gather while the process group is there.
 
     def on_validation_epoch_end(self) -> None:
         self._record_evaluation("heldout")
@@ -224,7 +281,7 @@ class Classifier(LightningModule):
             )
 
     def _record_evaluation(self, split: str) -> None:
-        logits, labels = self._outputs.gather()
+        logits, labels = self.evaluated()
         if not logits.isfinite().all():
             raise RunError(f"The logits on the {split} split are not finite. {DIVERGED}")
         self.record(
@@ -234,3 +291,12 @@ class Classifier(LightningModule):
                 f"{split}/count": len(labels),
             }
         )
+
+
+def trial_images(network: nn.Module, data: ImageDataModule) -> Tensor:
+    """A few normalised test images, with the device and type of the network's weights."""
+    test = data.splits.test
+    weights = (tensor for tensor in network.parameters() if tensor.is_floating_point())
+    like = next(weights, torch.empty(0))
+    images, _ = test.batch(torch.arange(TRIAL_IMAGES) % len(test))
+    return data.preprocessing.normalize(images.to(like.device), like.dtype)

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import torch
 from hypothesis import settings
 
 from tests.helpers import SHARED, fit
+from tests.reporting.edited_runs import EditedRuns
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -79,3 +81,15 @@ def shared():
 def finished_run(offline, tmp_path_factory):
     """Three epochs with a validation split. Tests that change the folder must copy it."""
     return fit(tmp_path_factory.mktemp("finished"), "--trainer.max_epochs=3", "--data.val_size=51")
+
+
+@pytest.fixture
+def said(caplog, monkeypatch):
+    """lit_alt's log. The command line, if another test ran it, keeps that to itself."""
+    monkeypatch.setattr(logging.getLogger("lit_alt"), "propagate", True)
+    return caplog
+
+
+@pytest.fixture
+def runs(finished_run, tmp_path):
+    return EditedRuns(finished_run, tmp_path / "sweep")

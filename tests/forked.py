@@ -13,12 +13,13 @@ from unittest import mock
 
 import pytest
 
-from lit_alt.cli import heartbeat, main
+from lit_alt.cli import main
+from lit_alt.training import heartbeat
 from tests.helpers import ROOT
 
 PRELOADED = [
-    "lit_alt.cli.fit",
-    "lit_alt.cli.evaluate",
+    "lit_alt.training.fit",
+    "lit_alt.training.predict",
     "sklearn.datasets",
     "torch._dynamo",
     __name__,

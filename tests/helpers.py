@@ -12,12 +12,17 @@ from pathlib import Path
 import torch
 
 from lit_alt.cli import main
+from lit_alt.cli.flags import parse_flags
+from lit_alt.cli.process_setup import set_up_process
+from lit_alt.config.loading import load_config
+from lit_alt.training.build import build
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 EXPERIMENTS = ROOT / "experiments"
+QUICKSTART = EXPERIMENTS / "quickstart.yaml"
 TINY = [
-    f"--config={EXPERIMENTS / 'quickstart.yaml'}",
+    f"--config={QUICKSTART}",
     "--model.backbone.width=1",
     "--data.train_size=130",
     "--data.test_size=61",
@@ -25,6 +30,20 @@ TINY = [
     "--trainer.accelerator=cpu",
     "--trainer.logger=false",
 ]
+
+
+TINY_OVERRIDES = dict(parse_flags(TINY).overrides)
+
+
+def config_of(arguments):
+    set_up_process()
+    flags = parse_flags(list(map(str, arguments)))
+    return load_config(flags.files, flags.overrides)
+
+
+def parts_of(arguments):
+    """What `fit` would build from these flags."""
+    return build(config_of(arguments))
 
 
 def fit_arguments(folder, *flags):

@@ -4,10 +4,9 @@ import runpy
 import pytest
 
 from lit_alt.cli import main
-from lit_alt.cli.fit import Fit
 from lit_alt.keys import ANALYSIS_KEYS, KEYS
 from tests.data.files import coloured, samples, write_folders, write_parquet
-from tests.helpers import ROOT
+from tests.helpers import ROOT, parts_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -45,7 +44,7 @@ def test_every_fit_command_is_valid(monkeypatch, tmp_path):
     own_images = [f"--data.root={write_folders(tmp_path, coloured(6))}"]
     for command in commands:
         flags = ["--trainer.accelerator=cpu", *own_images * ("custom.yaml" in command)]
-        assert Fit([*command.split(), *flags]).trainer.max_epochs > 0
+        assert parts_of([*command.split(), *flags]).trainer.max_epochs > 0
 
 
 @pytest.mark.parametrize("page", ["README", "docs/index", "docs/analyze", "docs/own-images"])
@@ -71,7 +70,7 @@ def test_the_example_experiment(tmp_path, monkeypatch):
     (text,) = code_blocks(ROOT / "docs" / "configuration.md", "yaml")
     (tmp_path / "mine.yaml").write_text(text)
     monkeypatch.chdir(ROOT)
-    assert Fit([f"--config={tmp_path / 'mine.yaml'}"]).model.regularizer.weight == 0.3
+    assert parts_of([f"--config={tmp_path / 'mine.yaml'}"]).model.regularizer.weight == 0.3
 
 
 @pytest.mark.parametrize("page", ["methods", "bounds", "analyze", "theory"])

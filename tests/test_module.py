@@ -2,13 +2,13 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from lit_alt.cli.fit import Fit
 from lit_alt.regularizers import Standard
-from tests.helpers import TINY, fit, rows_of
+from lit_alt.training.fit import fit as train
+from tests.helpers import TINY, fit, parts_of, rows_of
 
 
-def command_for(*flags):
-    return Fit([*TINY, "--run_dir=run", *flags])
+def parts_for(*flags):
+    return parts_of([*TINY, "--run_dir=run", *flags])
 
 
 @pytest.mark.parametrize("epochs", [4, 8])
@@ -27,9 +27,9 @@ def test_what_a_regularizer_is_given_and_how_its_loss_is_averaged():
             seen.append((batch.images, step.fraction, step.generator.initial_seed(), losses.total))
             return losses._replace(logs={"size": torch.tensor(len(batch.labels))})
 
-    command = command_for()
-    command.model.regularizer = Spy()
-    command.trainer.fit(command.model, datamodule=command.datamodule)
+    parts = parts_for()
+    parts.model.regularizer = Spy()
+    parts.trainer.fit(parts.model, datamodule=parts.data)
     images, fractions, seeds, totals = zip(*seen, strict=True)
     assert [(len(batch), batch.dtype) for batch in images[:3]] == [
         (size, torch.uint8) for size in (64, 64, 2)
@@ -45,19 +45,19 @@ def test_what_a_regularizer_is_given_and_how_its_loss_is_averaged():
 
 
 def test_mixed_precision_trains_in_half_and_evaluates_in_full():
-    command, seen = command_for("--trainer.precision=bf16-mixed"), set()
-    command.model.backbone.head.register_forward_hook(
+    parts, seen = parts_for("--trainer.precision=bf16-mixed"), set()
+    parts.model.backbone.head.register_forward_hook(
         lambda layer, _, logits: seen.add((layer.training, logits.dtype))
     )
-    command.trainer.fit(command.model, datamodule=command.datamodule)
+    parts.trainer.fit(parts.model, datamodule=parts.data)
     assert seen == {(True, torch.bfloat16), (False, torch.float32)}
 
 
 def test_heldout_metrics_match_a_plain_forward_pass():
-    command = command_for("--data.test_size=null")
-    command.run()
-    test = command.datamodule.splits.test
-    logits = command.model.eval()((test.images.permute(0, 3, 1, 2) - 73.3) / 90.3)
+    parts = parts_for("--data.test_size=null")
+    train(parts)
+    test = parts.data.splits.test
+    logits = parts.model.eval()((test.images.permute(0, 3, 1, 2) - 73.3) / 90.3)
     row = rows_of("run")[-1]
     assert row["heldout/error"] == (logits.argmax(dim=1) != test.labels).sum().item() / 360
     assert row["heldout/loss"] == pytest.approx(cross_entropy(logits, test.labels).item(), rel=1e-5)

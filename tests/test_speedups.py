@@ -9,9 +9,18 @@ from torch._dynamo.testing import CompileCounter
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from lit_alt.cli.fit import Fit
+from lit_alt.training.fit import fit as train
 from tests.forked import run_ranks
-from tests.helpers import TINY, assert_same_run, fit, fit_arguments, result_of, rows_of, weights_of
+from tests.helpers import (
+    TINY,
+    assert_same_run,
+    fit,
+    fit_arguments,
+    parts_of,
+    result_of,
+    rows_of,
+    weights_of,
+)
 
 SMALL = "--model.backbone=tests.plugins.NoBatchNorm"
 WHOLE_STEP = ["Standard", "SingleCutout", "DualCutout", "PiModel", "Stability"]
@@ -49,11 +58,11 @@ def test_clipping_still_works_under_mixed_precision():
 def test_a_step_is_compiled_once_and_gives_the_same_run(name):
     """Over short last batches, evaluation, the bound terms and a ramp."""
     flags, graphs, counts = (SMALL, f"--model.regularizer={name}"), CompileCounter(), []
-    command = Fit([*TINY, "--run_dir=compiled", *flags, "--model.compile=true"])
+    parts = parts_of([*TINY, "--run_dir=compiled", *flags, "--model.compile=true"])
     count = LambdaCallback(on_train_batch_end=lambda *_: counts.append(graphs.frame_count))
-    command.trainer.callbacks.append(count)
+    parts.trainer.callbacks.append(count)
     with torch.compiler.set_stance(force_backend=graphs):  # Traces, and needs no C++ compiler.
-        command.run()
+        train(parts)
     assert graphs.frame_count == counts[0] > 0
     layers = 4
     assert name not in WHOLE_STEP or (graphs.frame_count == 1 and graphs.op_count > layers)
@@ -108,9 +117,9 @@ class HostReads(TorchDispatchMode, Callback):
 @pytest.mark.parametrize("name", [*WHOLE_STEP, "VAT"])
 def test_a_step_reads_nothing_back_from_the_device(name):
     flags = f"--model.regularizer={name}", "--trainer.max_epochs=1", "--bounds.every_n_epochs=0"
-    command, watcher = Fit([*TINY, "--run_dir=run", *flags]), HostReads()
-    command.trainer.callbacks.insert(0, watcher)
-    command.trainer.fit(command.model, datamodule=command.datamodule)
+    parts, watcher = parts_of([*TINY, "--run_dir=run", *flags]), HostReads()
+    parts.trainer.callbacks.insert(0, watcher)
+    parts.trainer.fit(parts.model, datamodule=parts.data)
     assert "convolution_backward" in watcher.operations
     assert not set(watcher.operations) & set(HostReads.WAITS)
 

@@ -12,13 +12,13 @@ from torch.nn.functional import one_hot, pad
 from tqdm import tqdm
 
 from lit_alt import theory
-from lit_alt.analysis.findings import Analysis
+from lit_alt.analysis.outcome import Analysis
 from lit_alt.errors import InputError
 from lit_alt.measures import wide_resnet_norms as norms
+from lit_alt.measures.all_terms import Sides, measure_terms, variation_rows
 from lit_alt.measures.frozen import FrozenNetwork
 from lit_alt.measures.images import Images
 from lit_alt.measures.loaders import DatasetImages, images_of
-from lit_alt.measures.measurement import Measurement
 from lit_alt.measures.passes import Head, Pass, run_pass
 from lit_alt.measures.surfaces import Grids, grid_nodes
 from lit_alt.measures.terms import Settings, Terms, head_radius, on_unit_cube
@@ -90,46 +90,37 @@ def analyze_images(
             bar.set_description(name, refresh=False)
             bar.reset(total)
 
-        stage("1/4 Losses", m + n)
+        stage("1/3 Losses", m + n)
         network.on_pass = bar.update
         train = run_pass(network, train_images, torch.arange(m), keep_features=True)
         heldout = run_pass(network, heldout_images, torch.arange(n), keep_features=True)
         if not (train.scores.are_finite and heldout.scores.are_finite):
             raise InputError("The network's logits are not finite. Analyze an earlier checkpoint.")
-        found = Measurement(
-            network, train, m, heldout.scores, heldout_images, settings, notes.append
-        )
-        found.add_decompositions()
-        found.values |= _ramp_terms(train, heldout, settings)
 
         scaled = max(2 * train.classes, m // TRAINING_IMAGES_PER_VARIATION_IMAGE)
-        rows = found.variation_rows(min(scaled, MOST_VARIATION_IMAGES))
-        nodes = (
-            sum(grid[..., 0].numel() for grid in grid_nodes(found.example, GRIDS))
-            if len(rows)
-            else 0
+        count = min(scaled, MOST_VARIATION_IMAGES)
+        rows = variation_rows(heldout_images, settings, count, notes.append)
+        grids = grid_nodes(heldout_images.example, GRIDS) if len(rows) else ()
+        stage("2/3 Cutouts, shifts and norms", len(rows) * sum(g[..., 0].numel() for g in grids))
+        sides, spectral = Sides(train, m, heldout.scores, heldout_images), (initial, _exact_norm)
+        values, surfaces, layers = measure_terms(
+            network, sides, settings, rows, GRIDS, spectral, notes.append
         )
-        stage("2/4 Cutouts and shifts", len(rows) * nodes)
-        surfaces = found.add_variation(rows, GRIDS)
         network.on_pass = None
 
-        stage("3/4 The last layer", 1, "search")
-        found.add_head()
+        stage("3/3 The last layer", 1, "search")
+        values |= _ramp_terms(train, heldout, settings)
         if train.head and train.features is not None and heldout.features is not None:
             features = train.features, heldout.features
             labels = train.scores.labels, heldout.scores.labels
-            found.values |= _head_terms(train.head, features, labels, found.values)
-
-        def certified_norm(name: str, conv: Any, shape: torch.Size) -> float:
-            bar.update()
-            return theory.conv_operator_norm(conv.weight, shape[2:], conv.stride, conv.padding)
-
-        convolutions = sum(isinstance(layer, nn.Conv2d) for layer in network.module.modules())
-        stage("4/4 Operator norms", convolutions, "layer")
-        layers = found.add_spectral(initial, certified_norm)
+            values |= _head_terms(train.head, features, labels, values)
     if layers and initial is None:
         notes.append("The initial weights are unknown, so the (2,1)-norms are distances from 0.")
-    return Analysis(found.values, settings, train.scores, heldout.scores, surfaces, layers, notes)
+    return Analysis(values, settings, train.scores, heldout.scores, surfaces, layers, notes)
+
+
+def _exact_norm(name: str, conv: Any, shape: torch.Size) -> float:
+    return theory.conv_operator_norm(conv.weight, shape[2:], conv.stride, conv.padding)
 
 
 def _initial_weights(network: nn.Module, initial: nn.Module | None) -> norms.Weights | None:

@@ -9,12 +9,16 @@ from typing import Any
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from lit_alt.callbacks.subjects import AnyClassifier, OwnClassifier, Subject, network_of
 from lit_alt.errors import check_positive, check_range
 from lit_alt.measures import wide_resnet_norms as norms
-from lit_alt.measures.measurement import Measurement
+from lit_alt.measures.adapters import (
+    ClassifierAdapter,
+    ModuleAdapter,
+    UserModuleAdapter,
+    network_of,
+)
+from lit_alt.measures.all_terms import Sides, measure_terms, variation_rows
 from lit_alt.measures.passes import run_pass
-from lit_alt.measures.scores import Scores
 from lit_alt.measures.surfaces import Grids
 from lit_alt.measures.terms import Settings, Terms
 from lit_alt.module import Classifier
@@ -65,7 +69,7 @@ class GeneralizationBounds(Callback):
         self.sample_share, self.train_data = sample_share, train_data
         self.terms: Terms = {}
         _ = self.settings
-        self._subject: Subject | None = None
+        self._adapter: ModuleAdapter | None = None
         self._measuring = False
         self._hooks = ExitStack()
         self._noted: set[str] = set()
@@ -85,7 +89,7 @@ class GeneralizationBounds(Callback):
         return self._initial if known else None
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        self._subject, self._leads = None, trainer.is_global_zero
+        self._adapter, self._leads = None, trainer.is_global_zero
         # First, to see the weights that validation saw before a callback that averages weights
         # swaps them back.
         trainer.callbacks = sorted(trainer.callbacks, key=lambda other: other is not self)  # type: ignore[attr-defined]
@@ -114,13 +118,15 @@ class GeneralizationBounds(Callback):
             self._note("The bound terms are skipped: they need validation batches.")
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._measuring, self._heldout, self._seconds = self._is_due(trainer), list[Scores](), 0.0
-        if self._measuring and not (self._subject and self._subject.is_current()):
+        self._measuring, self._seconds = self._is_due(trainer), 0.0
+        if self._measuring and not (self._adapter and self._adapter.is_current()):
             start = time.perf_counter()
-            self._subject = (
-                OwnClassifier(trainer, pl_module)
+            self._adapter = (
+                ClassifierAdapter(trainer, pl_module)
                 if isinstance(pl_module, Classifier)
-                else AnyClassifier(trainer, pl_module, self._network, self.train_data, self._note)
+                else UserModuleAdapter(
+                    trainer, pl_module, self._network, self.train_data, self._note
+                )
             )
             self._seconds += time.perf_counter() - start
 
@@ -132,8 +138,8 @@ class GeneralizationBounds(Callback):
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        if self._measuring and self._subject and not dataloader_idx:
-            self._subject.watch_validation(self._hooks)
+        if self._measuring and self._adapter and not dataloader_idx:
+            self._adapter.watch_validation(self._hooks)
 
     def on_validation_batch_end(
         self,
@@ -144,66 +150,57 @@ class GeneralizationBounds(Callback):
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        if self._measuring and self._subject and not dataloader_idx:
+        if self._measuring and self._adapter and not dataloader_idx:
             start = time.perf_counter()
             with self._hooks:
-                self._heldout.append(self._subject.scores(outputs, batch))
+                self._adapter.add_batch(outputs, batch)
             self._seconds += time.perf_counter() - start
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if not (self._measuring and self._subject):
+        if not (self._measuring and self._adapter):
             return
         start = time.perf_counter()
-        with self._subject.network.measuring():
-            self.terms = self._measure(trainer, self._subject)
+        with self._adapter.network.measuring():
+            self.terms = self._measure(trainer, self._adapter)
         if self.terms:
             self.terms["time/bounds_s"] = self._seconds + time.perf_counter() - start
-            self.terms = self._subject.network.gather(self.terms)[0]
-            self._subject.record(self.terms)
+            self.terms = self._adapter.network.gather(self.terms)[0]
+            self._adapter.record(self.terms)
 
     def on_exception(self, *_: Any, **__: Any) -> None:
         self._hooks.close()
+        self._adapter = None  # It may hold the scores of half a pass.
 
     def _is_due(self, trainer: Trainer) -> bool:
         if not self.every_n_epochs or trainer.sanity_checking:
             return False
         return _has_final_weights(trainer) or (trainer.current_epoch + 1) % self.every_n_epochs == 0
 
-    def _measure(self, trainer: Trainer, subject: Subject) -> Terms:
-        heldout, images = subject.each_once(Scores.join(self._heldout)), subject.train_images
+    def _measure(self, trainer: Trainer, adapter: ModuleAdapter) -> Terms:
+        heldout, images = adapter.heldout_scores(), adapter.train_images
         size = len(images)
         if not _has_final_weights(trainer):
             size = min(size, max(round(size * self.sample_share), SMALLEST_SAMPLE))
         if isinstance(trainer.limit_val_batches, int):
             # Someone who cuts validation short for a trial doesn't want a full pass here either.
             size = min(size, len(heldout.labels))
-        train = run_pass(subject.network, images, images.proportional_rows(size))
+        train = run_pass(adapter.network, images, images.proportional_rows(size))
         if not (train.scores.are_finite and heldout.are_finite):
             self._note("The bound terms are skipped while the logits are not finite.")
             return {}
 
-        settings = self.settings
-        found = Measurement(
-            subject.network,
-            train,
-            len(images),
-            heldout,
-            subject.heldout_images,
-            settings,
-            self._note,
-        )
-        found.add_decompositions()
-        found.add_head()
+        settings, unseen = self.settings, adapter.heldout_images
         count = max(math.ceil(size / SAMPLE_PER_VARIATION_IMAGE), 2)
-        found.add_variation(found.variation_rows(count), GRIDS)
-        if self._initial is None or self.initial_weights:
-            found.add_spectral(self._initial, self._power_iteration)
-        else:
+        rows = variation_rows(unseen, settings, count, self._note)
+        knows_start = self._initial is None or bool(self.initial_weights)
+        if not knows_start:
             self._note(
                 "rademacher/log10_* are skipped: the network was not built with the initial "
                 "weights of the resumed run. Build it under the same seed."
             )
-        return found.values
+        spectral = (self._initial, self._power_iteration) if knows_start else None
+        sides = Sides(train, len(images), heldout, unseen)
+        return measure_terms(adapter.network, sides, settings, rows, GRIDS, spectral, self._note)[0]
 
     def _note(self, line: str) -> None:
         if self._leads and line not in self._noted:

@@ -5,22 +5,19 @@ from typing import Any, cast
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 
-from lit_alt.data.description import Description
 from lit_alt.module import Classifier
-from lit_alt.run_folder import FORMAT_VERSION, RunFolder
+from lit_alt.runs.folder import RunFolder
 
 
 class RunRecord(Checkpoint):
-    """The checkpoint carries the rows, so metrics.jsonl has no gap or repeat after a resume.
+    """Writes each epoch's row and checkpoint, and sends the row to the loggers.
 
+    The checkpoint carries the rows, so metrics.jsonl has no gap or repeat after a resume.
     As a `Checkpoint`, it runs after the module and the other callbacks have filled the row.
     """
 
-    def __init__(
-        self, folder: RunFolder, config: dict[str, Any], save_checkpoints: bool = True
-    ) -> None:
+    def __init__(self, folder: RunFolder, save_checkpoints: bool = True) -> None:
         self.folder = folder
-        self.config = config
         self.save_checkpoints = save_checkpoints
         self.rows: list[dict[str, float]] = []
 
@@ -37,14 +34,7 @@ class RunRecord(Checkpoint):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        data = cast(Classifier, pl_module).data
-        checkpoint.update(
-            format_version=FORMAT_VERSION,
-            config=self.config,
-            rows=self.rows,
-            checksums=data.checksums,
-            data=Description.of(data).as_dict(),
-        )
+        checkpoint["rows"] = self.rows
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]

@@ -1,40 +1,46 @@
-"""Chooses the command, and turns errors into short messages. It imports torch only to run one."""
+"""Chooses the command, and turns errors into short messages and exit statuses."""
 
-import importlib
 import sys
+import traceback
 from collections.abc import Sequence
+from importlib import import_module
 
-from lit_alt import __version__
-from lit_alt.cli.help_text import overview
-from lit_alt.cli.suggestions import did_you_mean
-from lit_alt.errors import InputError, RunError
+from lit_alt.cli.help_text import command_help, overview
+from lit_alt.cli.process_setup import set_up_process
+from lit_alt.errors import InputError, RunError, did_you_mean
+from lit_alt.version import __version__
 
+# The module that holds each command's function. Only the one that is needed is imported.
 COMMANDS = {
-    "fit": ("lit_alt.cli.fit", "Fit"),
-    "validate": ("lit_alt.cli.evaluate", "Validate"),
-    "test": ("lit_alt.cli.evaluate", "Test"),
-    "predict": ("lit_alt.cli.evaluate", "Predict"),
-    "analyze": ("lit_alt.cli.analyze", "Analyze"),
-    "sweep": ("lit_alt.cli.sweep", "Sweep"),
-    "table": ("lit_alt.cli.table", "Table"),
-    "report": ("lit_alt.cli.report", "Report"),
-    "dashboard": ("lit_alt.cli.dashboard", "Dashboard"),
-    "init": ("lit_alt.cli.init", "Init"),
+    **dict.fromkeys(("fit", "validate", "test", "predict", "analyze"), "run_commands"),
+    **dict.fromkeys(("table", "report", "dashboard"), "folder_commands"),
+    "sweep": "sweep_command",
+    "init": "init_command",
 }
+INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Returns 0 if it finished, 2 for bad input and 1 for a run that failed."""
-    name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    words = list(sys.argv[1:] if argv is None else argv)
+    name, *arguments = [word for word in words if word != "--traceback"] or ["--help"]
     if name in ("-h", "--help", "--version"):
         print(f"lit_alt {__version__}" if name == "--version" else overview())
         return 0
     try:
         if name not in COMMANDS:
             raise InputError(f"{name} is not a command. {did_you_mean(name, COMMANDS)}")
-        module, command = COMMANDS[name]
-        getattr(importlib.import_module(module), command)(arguments).run()
-    except (InputError, RunError) as error:
+        if {"-h", "--help"} & set(arguments):
+            print(command_help(name))
+            raise SystemExit(0)
+        set_up_process()
+        getattr(import_module(f"lit_alt.cli.{COMMANDS[name]}"), name)(arguments)
+    except (InputError, RunError, KeyboardInterrupt) as error:
+        if "--traceback" in words:
+            traceback.print_exc()
+        if isinstance(error, KeyboardInterrupt):
+            print("\nInterrupted. Repeat the command to go on.", file=sys.stderr)
+            return INTERRUPTED
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     return 0

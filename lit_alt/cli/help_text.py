@@ -49,6 +49,55 @@ ANALYZE_KEYS = """\
   --bounds.gamma X            Also delta, clip and cutout_size. By default the run's own
   --bounds.variation_images N Held-out images for V[f_y]. Fewer is faster"""
 
+SWEEP_KEYS = """\
+  --config FILE               A sweep file: experiments, seeds, overrides and grid
+  --out DIR                   By default runs/ and the file's name. Repeated there, a sweep resumes
+  --dry_run                   Check every run, print the count and the compute, and write nothing
+  --seeds 3,4                 In place of the file's. Runs that DIR already holds are kept
+  --launcher local|slurm|wandb
+  --slots N                   Runs at a time. By default one for each GPU, or one on the CPU
+  --slurm.partition NAME      Or any other option of sbatch. --slurm.time is in minutes
+  --run NAME                  Train only this run, in the foreground, as a W&B agent does
+  --data.root DIR             Or any other key of fit, for all runs"""
+
+TABLE_KEYS = """\
+  DIR                         A sweep, a run, or any folder with runs at any depth
+  --format NAME               terminal (the default), markdown, csv or latex"""
+
+REPORT_KEYS = """\
+  DIR                         A run, finished or not, a sweep, or any folder with runs
+  --out FILE.html             By default report.html in DIR
+  --out FILE.png              Only the figure of test errors and gaps; also .pdf and .svg
+  --term KEY                  What that figure plots the gap against: variation/cutout/total"""
+
+DASHBOARD_KEYS = """\
+  DIR                         Also log the test errors of these runs, as a W&B table
+  --project NAME              By default WANDB_PROJECT, or lit_alt
+  --entity NAME               By default WANDB_ENTITY, or your account's"""
+
+INIT_KEYS = """\
+  DIR                         It is made if need be, and no file in it is overwritten. Commands
+                              that you run there read its files in place of the packaged ones"""
+
+ABOUT_CONFIGS = """
+
+--print_config shows every key with its value after all merging.
+--model.regularizer.help CLASS describes a class's arguments; so does --data.help CLASS."""
+
+# Each command's example and its keys.
+DETAILS = {
+    "fit": ("--config experiments/cifar100_dual.yaml", FIT_KEYS + ABOUT_CONFIGS),
+    "validate": ("--run_dir runs/my_run", EVALUATION_KEYS + ABOUT_CONFIGS),
+    "test": ("--run_dir runs/my_run", EVALUATION_KEYS + ABOUT_CONFIGS),
+    "predict": ("--run_dir runs/my_run --images new_photos", PREDICT_KEYS + ABOUT_CONFIGS),
+    "analyze": ("runs/my_run", ANALYZE_KEYS + ABOUT_CONFIGS),
+    "sweep": ("--config experiments/table1.yaml --data.root data", SWEEP_KEYS),
+    "table": ("runs/table1 --format markdown", TABLE_KEYS),
+    "report": ("runs/table1", REPORT_KEYS),
+    "dashboard": ("runs/table1", DASHBOARD_KEYS),
+    "init": ("my_project", INIT_KEYS),
+}
+
 
 def overview() -> str:
     commands = "\n".join(f"  {name:<11}{summary}" for name, summary in SUMMARIES.items())
@@ -56,22 +105,11 @@ def overview() -> str:
         "usage: python -m lit_alt COMMAND [--key value ...]\n\n"
         "example: python -m lit_alt fit --config experiments/quickstart.yaml\n\n"
         f"commands:\n{commands}\n\n"
-        "COMMAND --help lists its common keys."
+        "COMMAND --help lists its common keys. --traceback shows where an error was raised."
     )
 
 
 def command_help(name: str) -> str:
-    example, keys = "--run_dir runs/my_run", EVALUATION_KEYS
-    if name == "fit":
-        example, keys = "--config experiments/cifar100_dual.yaml --trainer.max_epochs 30", FIT_KEYS
-    if name == "predict":
-        example, keys = "--run_dir runs/my_run --images new_photos", PREDICT_KEYS
-    if name == "analyze":
-        example, keys = "runs/my_run", ANALYZE_KEYS
-    return (
-        f"{SUMMARIES[name]}\n\n"
-        f"example: python -m lit_alt {name} {example}\n\n"
-        f"common keys:\n{keys}\n\n"
-        "--print_config shows every key with its value after all merging.\n"
-        "--model.regularizer.help CLASS describes a class's arguments; so does --data.help CLASS."
-    )
+    example, keys = DETAILS[name]
+    usage = f"example: python -m lit_alt {name} {example}"
+    return f"{SUMMARIES[name]}\n\n{usage}\n\ncommon keys:\n{keys}"

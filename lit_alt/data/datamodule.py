@@ -1,5 +1,6 @@
 """What all DataModules share: subsets, the validation split, and loaders on the device."""
 
+import logging
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -13,8 +14,13 @@ from lightning.pytorch import LightningDataModule
 from lit_alt.data.augmentation import Preprocessing
 from lit_alt.data.loaders import EpochOrder, EvaluationLoader, TrainingLoader
 from lit_alt.data.splits import Split, balanced_rows, other_rows, stratified_rows, with_label_noise
+from lit_alt.data.subclass_checks import check_attributes, check_images
 from lit_alt.errors import InputError, check_range
 from lit_alt.seeding import seeded_generator
+
+log = logging.getLogger(__name__)
+
+SEED_VARIABLE = "PL_GLOBAL_SEED"  # Where `seed_everything` leaves its seed.
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ class ImageDataModule(LightningDataModule, ABC):
     num_classes: int
     official_sizes: tuple[int, int]
     preprocessing: Preprocessing
+    _is_checked = False
 
     def __init__(
         self,
@@ -84,7 +91,24 @@ class ImageDataModule(LightningDataModule, ABC):
         self.labelled_size = labelled_size
         self.label_noise = label_noise
         self.reference_size = reference_size
-        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
+        if not self.name:
+            self.name = type(self).__name__
+        if SEED_VARIABLE in os.environ:
+            self.seed = int(os.environ[SEED_VARIABLE])
+
+    @cached_property
+    def seed(self) -> int:
+        """The seed of the subsets, the order and the masks. You may assign it before training.
+
+        It is that of `seed_everything` when the DataModule was built. If there was none, it is
+        that of `seed_everything`, or else of `torch.manual_seed`, when the data is first used.
+        """
+        if SEED_VARIABLE in os.environ:
+            return int(os.environ[SEED_VARIABLE])
+        if torch.initial_seed() < 2**32:  # A seed that nobody chose is far larger.
+            return torch.initial_seed()
+        log.warning(f"No seed is set, so {self.name} uses 0. Call seed_everything(N) before it.")
+        return 0
 
     @abstractmethod
     def read(self) -> tuple[Split, Split]:
@@ -96,7 +120,12 @@ class ImageDataModule(LightningDataModule, ABC):
 
     @cached_property
     def splits(self) -> Splits:
-        whole_train, whole_test = self.read()
+        whole = self.read()
+        if self._is_checked:
+            self._check_images(whole)
+        whole_train, whole_test = whole
+        if not hasattr(self, "official_sizes"):
+            self.official_sizes = len(whole_train), len(whole_test)
         val, rest = self._set_aside(whole_train, self.val_size, "val")
         reference, rest = self._set_aside(rest, self.reference_size, "reference")
         train, _ = self._subset(rest, self.train_size, "train")
@@ -112,6 +141,14 @@ class ImageDataModule(LightningDataModule, ABC):
     @cached_property
     def checksums(self) -> dict[str, str]:
         return {"train": self.splits.train.checksum(), "test": self.splits.test.checksum()}
+
+    def require_checks(self) -> None:
+        """Check a subclass's attributes now, and its images as soon as they have been read."""
+        if not self._is_checked:
+            self._is_checked, was_read = True, "splits" in vars(self)
+            check_attributes(self)
+            if was_read:
+                self._check_images((self.splits.train, self.splits.test))
 
     def check_same_images(self, checksums: Mapping[str, str]) -> None:
         """Require the images of a stored run, wherever they are now."""
@@ -157,6 +194,9 @@ class ImageDataModule(LightningDataModule, ABC):
             generator = seeded_generator(self.seed, "train sample")
             labelled = labelled.select(stratified_rows(labelled.labels, size, generator))
         return self._evaluation_loader(labelled)
+
+    def _check_images(self, whole: tuple[Split, Split]) -> None:
+        check_images(whole, self)
 
     def _set_aside(self, split: Split, size: int, name: str) -> tuple[Split, Split]:
         """`size` images in the classes' proportions, and the rest."""

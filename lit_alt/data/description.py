@@ -27,8 +27,16 @@ class Description:
         mean, std = data.preprocessing.mean, data.preprocessing.std
         return cls([*map(str, names)], [*map(int, shape)], [*map(float, mean)], [*map(float, std)])
 
+    @property
+    def num_classes(self) -> int:
+        return len(self.class_names)
+
+    @property
+    def in_channels(self) -> int:
+        return self.image_shape[-1]
+
     def as_dict(self) -> dict[str, Any]:
-        return {"num_classes": len(self.class_names), **asdict(self)}
+        return {"num_classes": self.num_classes, **asdict(self)}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
@@ -48,8 +56,11 @@ class EvaluationImages(ImageDataModule):
     def __init__(self, images: Split, trained: Description, test_size: int | None = None) -> None:
         super().__init__(test_size=test_size)
         self.images = images
-        self.num_classes = len(trained.class_names)
+        self.num_classes = trained.num_classes
         self.preprocessing = Preprocessing(tuple(trained.mean), tuple(trained.std), 0, flip=False)
+
+    def _check_images(self, whole: tuple[Split, Split]) -> None:
+        """Check nothing: the images were read for the run's own description."""
 
     def read(self) -> tuple[Split, Split]:
         # The base class requires a training set. Nothing trains on this one.

@@ -40,6 +40,12 @@ class Images(ABC):
         """What a shifted image is padded with."""
         return 0
 
+    @cached_property
+    def example(self) -> Tensor:
+        """The first image, as a batch of one."""
+        ((image, _),) = self.batches(torch.zeros(1, dtype=torch.long))
+        return image
+
     def proportional_rows(self, size: int) -> Tensor:
         return stratified_rows(self.classes, size, seeded_generator(0, "bound sample"))
 

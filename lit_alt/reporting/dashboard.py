@@ -5,10 +5,10 @@ import tempfile
 import wandb
 
 from lit_alt.errors import InputError, RunError
-from lit_alt.reporting.groups import Study
 from lit_alt.reporting.tidy_csv import error_records
 from lit_alt.reporting.wandb_client import CONNECT_TIMEOUT_S, FINISH_TIMEOUT_S, PROJECT, first_line
 from lit_alt.reporting.workspace import TABLE, build_workspace
+from lit_alt.runs.groups import Study
 
 # The table's headings, and the fields of `error_records` under them.
 COLUMNS = {

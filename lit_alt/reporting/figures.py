@@ -13,8 +13,8 @@ from lit_alt.keys import table_name
 from lit_alt.reporting.charts import PANEL_INCHES, add_legend, figure_of, style_panel
 from lit_alt.reporting.findings import final_values
 from lit_alt.reporting.formats import printable
-from lit_alt.reporting.groups import Comparison
 from lit_alt.reporting.panels import GAP, Chart, kind_of
+from lit_alt.runs.groups import Comparison
 
 Rows = Sequence[Mapping[str, float]]
 

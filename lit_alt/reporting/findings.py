@@ -5,11 +5,11 @@ from itertools import combinations
 from typing import NamedTuple
 
 from lit_alt.reporting import paper
-from lit_alt.reporting.estimates import Summary, rank_correlation, summarize, welch_interval
-from lit_alt.reporting.groups import Comparison, Group
 from lit_alt.reporting.panels import GAP, with_gaps
-from lit_alt.reporting.runs import Run
 from lit_alt.reporting.summary import caveats
+from lit_alt.runs.groups import Comparison, Group
+from lit_alt.runs.statistics import Summary, rank_correlation, summarize, welch_interval
+from lit_alt.runs.stored import StoredRun
 
 TERMS = (
     GAP,
@@ -55,7 +55,7 @@ class Term(NamedTuple):
         return self.key.startswith("bound/")
 
 
-def final_values(runs: Sequence[Run], *keys: str) -> list[list[float]]:
+def final_values(runs: Sequence[StoredRun], *keys: str) -> list[list[float]]:
     """A list for each key, over the runs that recorded them all."""
     results = [with_gaps(run.result) for run in runs]
     complete = [result for result in results if all(key in result for key in keys)]
@@ -81,7 +81,7 @@ def terms(comparison: Comparison) -> Iterator[Term]:
             yield Term(key, by_group, correlation, len(gaps))
 
 
-def shared_objections(comparison: Comparison) -> list[str]:
+def differences_from_paper(comparison: Comparison) -> list[str]:
     """Why none of its methods may be compared with the paper's figures."""
     settings, results = comparison.groups[0].settings, [run.result for run in comparison.trials]
     if not paper.is_in_paper(settings):
@@ -96,7 +96,7 @@ def caveats_of(comparison: Comparison) -> list[str]:
     return list(dict.fromkeys(note for run in comparison.trials for note in caveats(run.result)))
 
 
-def own_objections(group: Group) -> list[str]:
+def method_differences_from_paper(group: Group) -> list[str]:
     return paper.method_changes(group.settings) if paper.published(group.settings) else []
 
 
@@ -104,4 +104,4 @@ def is_comparable(group: Group, comparison: Comparison) -> bool | None:
     """None where there is no published figure."""
     if not paper.published(group.settings):
         return None
-    return not (shared_objections(comparison) or own_objections(group))
+    return not (differences_from_paper(comparison) or method_differences_from_paper(group))

@@ -1,8 +1,8 @@
 """Table 1 of Kawaguchi et al. (arXiv 1802.07426), and the recipe that its figures belong to."""
 
-from lit_alt.reporting.estimates import Summary
-from lit_alt.reporting.names import METHODS, data_name, spelled
-from lit_alt.reporting.settings import METHOD, Settings, is_under, method_part, shared_part
+from lit_alt.runs.identity import METHOD, Settings, is_under, method_part, shared_part
+from lit_alt.runs.names import METHODS, data_name, spelled
+from lit_alt.runs.statistics import Summary
 
 TRIALS = 5
 # Test error in per cent: mean and standard deviation.

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,18 +11,48 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
-from lit_alt.errors import InputError
+from lit_alt.errors import InputError, did_you_mean
+from lit_alt.files import atomic_writer, write_text
 from lit_alt.keys import KEYS
 from lit_alt.reporting import figures
 from lit_alt.reporting.figures import Rows
 from lit_alt.reporting.formats import narrow_parts
-from lit_alt.reporting.groups import Comparison, Group, Study
 from lit_alt.reporting.panels import SCATTERED, SECTIONS, Chart, with_gaps
 from lit_alt.reporting.summary import bound_table, caveats, headline
 from lit_alt.reporting.tables import tables_of, unknown_runs
+from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.groups import Comparison, Group, Study, read_study
+from lit_alt.runs.stored import checked_result, config_text, is_run_folder
 
 # Data addresses, by their titles.
 Pictures = dict[str, str]
+
+FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
+FIGURE_DPI = 150
+
+
+def write_report(folder: Path, out: Path | None = None, term: str = SCATTERED[0]) -> Path:
+    """Write the page of a run or of a folder of runs, or only the main figure. Returns its path."""
+    run = RunFolder(folder)
+    out = out or run.report
+    if out.suffix not in (".html", *FIGURE_SUFFIXES):
+        raise InputError(f"--out must end in .html, {', '.join(FIGURE_SUFFIXES)}: {out}")
+    if term not in KEYS:
+        advice = did_you_mean(term, KEYS, otherwise="docs/keys.md lists the keys.")
+        raise InputError(f"--term {term} is not a recorded key. {advice}")
+    if out.suffix in FIGURE_SUFFIXES:
+        if not (finished := [each for each in read_study(folder).comparisons if each.trials]):
+            raise InputError(f"No run in {folder} has finished, so there is no figure.")
+        with atomic_writer(out) as file:
+            figure = figures.overview_figure(finished, term)
+            figure.savefig(file, format=out.suffix[1:], dpi=FIGURE_DPI)
+    elif is_run_folder(folder):
+        result = checked_result(run) if os.path.lexists(run.result) else None
+        name, rows = folder.resolve().name, run.read_metrics()
+        write_text(out, render_report(name, config_text(run), rows, result, run.views))
+    else:
+        write_text(out, render_study(read_study(folder), term))
+    return out
 
 
 def render_report(

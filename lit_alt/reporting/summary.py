@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lit_alt.run_folder import RunFolder
+from lit_alt.runs.folder import RunFolder
 
 BOUND_LOSSES = {"zero_one": "0-1 loss", "ramp": "ramp loss", "clipped_ce": "clipped CE"}
 BOUND_TERMS = ("train", "heldout", "product", "certified", "direct")

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lit_alt.reporting import findings, paper
-from lit_alt.reporting.estimates import CONFIDENCE, FEWEST_RANKED, Summary
 from lit_alt.reporting.findings import PER_CENT, Term
-from lit_alt.reporting.groups import Comparison, Group, Study
-from lit_alt.reporting.images import is_fully_checked
 from lit_alt.reporting.panels import GAP, kind_of
+from lit_alt.runs.groups import Comparison, Group, Study
+from lit_alt.runs.same_images import is_fully_checked
+from lit_alt.runs.statistics import CONFIDENCE, FEWEST_RANKED, Summary
 
 NOTHING = "-"
 ERROR_HEADER = ["Method", "Test error", "n", "Published", "Comparable"]
@@ -56,8 +56,8 @@ def error_table(comparison: Comparison) -> Table:
     notes = ["After the last epoch: mean ± sample standard deviation over n seeds."]
     if paper.is_in_paper(comparison.groups[0].settings):
         notes.append(f"Published: Table 1 of Kawaguchi et al., {paper.TRIALS} trials.")
-    if objections := findings.shared_objections(comparison):
-        notes.append(f"Not comparable with the paper: {'; '.join(objections)}.")
+    if departures := findings.differences_from_paper(comparison):
+        notes.append(f"Not comparable with the paper: {'; '.join(departures)}.")
     notes += findings.caveats_of(comparison)
     for group in comparison.groups:
         notes += [f"{group.name}: {note}." for note in group_notes(group)]
@@ -65,8 +65,8 @@ def error_table(comparison: Comparison) -> Table:
 
 
 def group_notes(group: Group) -> Iterator[str]:
-    if objections := findings.own_objections(group):
-        yield f"not comparable with the paper: {'; '.join(objections)}"
+    if departures := findings.method_differences_from_paper(group):
+        yield f"not comparable with the paper: {'; '.join(departures)}"
     for run in group.missing:
         yield f"seed {run.seed} is missing ({run.name}: {run.fault})"
     counted = {run.seed: run.name for run in group.trials}

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from lit_alt.reporting import findings, paper
-from lit_alt.reporting.estimates import Summary
 from lit_alt.reporting.formats import printable
-from lit_alt.reporting.groups import Comparison, Study
 from lit_alt.reporting.panels import GAP, kind_of
+from lit_alt.reporting.spreadsheet import as_text, for_excel
 from lit_alt.reporting.tables import group_notes
+from lit_alt.runs.groups import Comparison, Study
+from lit_alt.runs.statistics import Summary
 
 Record = dict[str, Any]
 
@@ -36,14 +37,12 @@ def as_csv(study: Study) -> str:
     writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: _cell(value) for name, value in r.items()} for r in records)
-    table = text.getvalue()
-    # Without the byte-order mark, Excel garbles Π.
-    return table if table.isascii() else "\ufeff" + table
+    return for_excel(text.getvalue())
 
 
 def error_records(comparison: Comparison) -> Iterator[Record]:
-    objections = "; ".join(findings.shared_objections(comparison))
-    shared = [f"not comparable with the paper: {objections}"] if objections else []
+    departures = "; ".join(findings.differences_from_paper(comparison))
+    shared = [f"not comparable with the paper: {departures}"] if departures else []
     shared += findings.caveats_of(comparison)
     for group in comparison.groups:
         published = _numbers(paper.published(group.settings), "test/error")
@@ -103,7 +102,4 @@ def _rounded(value: float | None, key: str) -> float | None:
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet may take text that does not start with a letter for a formula."""
-    if not (isinstance(value, str) and value):
-        return value
-    return printable(value if value[0].isalpha() else f"'{value}")
+    return printable(as_text(value)) if value and isinstance(value, str) else value

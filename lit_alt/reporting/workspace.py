@@ -5,8 +5,8 @@ from typing import Any
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
-from lit_alt.reporting.names import WANDB_GROUPS
 from lit_alt.reporting.panels import GAP, GAPS, SCATTERED, SECTIONS, VIEWS, Chart, kind_of
+from lit_alt.runs.names import WANDB_GROUPS
 
 TABLE = "table1"
 MOST_RUNS = 100

@@ -15,8 +15,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from submitit.helpers import Checkpointable
 
+from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError
-from lit_alt.sweep.plan import Run, SweepFolder
+from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.manifest import SweepFolder
 
 FIT = (sys.executable, "-m", "lit_alt", "fit")
 POLL_S = 0.2
@@ -26,21 +28,35 @@ REQUEUE_GRACE_S = 10.0
 OF_ONE_WANDB_RUN = ("WANDB_RUN_ID", "WANDB_NAME", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH")
 
 
+def fit_arguments(out: SweepFolder, run: Config) -> list[str]:
+    """The flags with which `fit` trains a run of the sweep."""
+    path = run.folder.path.absolute()
+    return [f"--config={out.config_file(path.name).absolute()}", f"--run_dir={path}"]
+
+
 class FitJob(Checkpointable):
-    """Requeued, it does the same again, and `fit` resumes from its own checkpoint.
+    """Trains one run. If it is requeued it does the same again, and `fit` resumes.
 
     Args:
-        leash: A file that the sweep keeps locked. The run stops once the lock is free, which
+        sweep_lock: A file that the sweep keeps locked. The run stops once the lock is free, which
             happens however the sweep ends. Without one, the run outlives the sweep.
     """
 
+    sweep_lock: Path | None = None  # Jobs that version 0.1 queued lack the attribute.
+
     def __init__(
-        self, out: SweepFolder, run: Run, environment: Mapping[str, str], leash: Path | None = None
+        self,
+        out: SweepFolder,
+        run: Config,
+        environment: Mapping[str, str],
+        sweep_lock: Path | None = None,
     ) -> None:
-        out = SweepFolder(out.path.absolute())
-        self.folder, self.log = out.of(run), out.log_of(run)
-        self.command = [*FIT, *out.fit_arguments(run)]
-        self.environment, self.leash = environment, leash
+        self.folder = RunFolder(run.folder.path.absolute())
+        self.log, self.command = self.folder.log, [*FIT, *fit_arguments(out, run)]
+        # A script's own modules must be importable in the run's process too.
+        own = [path for path in sys.path if not path.startswith((sys.prefix, sys.base_prefix))]
+        self.environment = {"PYTHONPATH": os.pathsep.join(filter(None, own)), **environment}
+        self.sweep_lock = sweep_lock
 
     def __call__(self) -> None:
         self.folder.path.mkdir(parents=True, exist_ok=True)
@@ -79,7 +95,11 @@ class FitJob(Checkpointable):
                 print(
                     f"\nfit was ended by signal {-status}: {signal.strsignal(-status)}", file=note
                 )
-        if not self.leash and status in (-signal.SIGUSR2, -signal.SIGTERM, 128 + signal.SIGTERM):
+        if not self.sweep_lock and status in (
+            -signal.SIGUSR2,
+            -signal.SIGTERM,
+            128 + signal.SIGTERM,
+        ):
             # SLURM signals fit as well. Stay for the signal on which submitit requeues this job.
             time.sleep(REQUEUE_GRACE_S)
         if status:
@@ -92,7 +112,7 @@ class FitJob(Checkpointable):
         return True
 
     def _is_abandoned(self) -> bool:
-        if self.leash:
-            with suppress(Timeout), FileLock(self.leash, timeout=0):
+        if self.sweep_lock:
+            with suppress(Timeout), FileLock(self.sweep_lock, timeout=0):
                 return True
         return False

@@ -11,9 +11,10 @@ from pathlib import Path
 import submitit
 from filelock import FileLock
 
+from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError
+from lit_alt.runs.manifest import SweepFolder
 from lit_alt.sweep.job import POLL_S, FitJob
-from lit_alt.sweep.plan import Run, SweepFolder
 from lit_alt.sweep.progress import Progress
 
 NO_TIME_LIMIT_MIN = 10**8
@@ -22,14 +23,14 @@ Slot = Mapping[str, str]  # The environment variables that confine a run to its 
 
 
 def make_slots(
-    runs: Sequence[Run], count: int | None, gpus: Sequence[str], threads: int
+    runs: Sequence[Config], count: int | None, gpus: Sequence[str], threads: int
 ) -> list[Slot]:
     """By default as many as the GPUs can serve, or one on the CPU. More than that share GPUs."""
-    devices = max(run.devices for run in runs)
+    devices = max(int(run["trainer.devices"]) for run in runs)
     if not any(run.may_use_gpu for run in runs):
         gpus = []
     groups = [gpus[start : start + devices] for start in range(0, len(gpus) - devices + 1, devices)]
-    needs_gpu = any(run.config["trainer"]["accelerator"] in ("gpu", "cuda") for run in runs)
+    needs_gpu = any(run["trainer.accelerator"] in ("gpu", "cuda") for run in runs)
     if not groups and (gpus or needs_gpu):
         raise InputError(
             f"Each run needs {devices} of this machine's {len(gpus)} GPUs. Change trainer.devices "
@@ -53,21 +54,21 @@ def thread_limits(threads: int) -> dict[str, str]:
 
 
 def run_locally(
-    out: SweepFolder, runs: Sequence[Run], slots: Sequence[Slot], progress: Progress
+    out: SweepFolder, runs: Sequence[Config], slots: Sequence[Slot], progress: Progress
 ) -> None:
     # New for each launch: submitit names its files by process number, and those come round again.
     launch = Path(tempfile.mkdtemp(prefix="local-", dir=out.launches)).absolute()
     executor = submitit.LocalExecutor(launch)
     executor.update_parameters(timeout_min=NO_TIME_LIMIT_MIN, stderr_to_stdout=True)
-    leash, waiting = launch / "sweep.lock", deque(runs)
-    running: dict[int, tuple[Run, submitit.Job[None]]] = {}
+    sweep_lock, waiting = launch / "sweep.lock", deque(runs)
+    running: dict[int, tuple[Config, submitit.Job[None]]] = {}
     try:
-        with FileLock(leash):
+        with FileLock(sweep_lock):
             while waiting or running:
                 for index, slot in enumerate(slots):
                     if waiting and index not in running:
                         run = waiting.popleft()
-                        running[index] = run, _submit(executor, FitJob(out, run, slot, leash))
+                        running[index] = run, _submit(executor, FitJob(out, run, slot, sweep_lock))
                 time.sleep(POLL_S)
                 for index, (run, job) in list(running.items()):
                     if job.done():
@@ -80,7 +81,10 @@ def run_locally(
 
 
 def _submit(executor: submitit.Executor, job: FitJob) -> submitit.Job[None]:
-    """The job inherits a deafness to Ctrl-C, which submitit would answer with SIGKILL."""
+    """Submit with SIGINT blocked, so that the job inherits the mask.
+
+    Otherwise submitit kills it on Ctrl-C.
+    """
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         return executor.submit(job)

@@ -9,22 +9,22 @@ from typing import Self
 
 from tqdm import tqdm
 
-from lit_alt.sweep.plan import Run, SweepFolder
+from lit_alt.config.resolved import Config
 
 # A log file keeps every redraw, so it gets few.
 REDRAW_INTERVAL_S = {"terminal": 2.0, "file": 60.0}
 
 
 class Progress:
-    """Goes by the runs' folders: submitit calls even a killed job finished."""
+    """Follows the runs by their folders, because submitit calls even a killed job finished."""
 
-    def __init__(self, out: SweepFolder, runs: Sequence[Run]) -> None:
-        self.failures: dict[str, Path] = {}  # The log of each run that left no result.
-        self._out, self._count, self._ended = out, len(runs), 0
-        self._epochs = {run.folder: self._finished_epochs(run) for run in runs}
+    def __init__(self, runs: Sequence[Config]) -> None:
+        self.failures: list[Path] = []  # The log of each run that left no result.
+        self._count, self._ended = len(runs), 0
+        self._epochs = {run: self._finished_epochs(run) for run in runs}
         self._interval = REDRAW_INTERVAL_S["terminal" if sys.stderr.isatty() else "file"]
         self._next_redraw = time.monotonic() + self._interval
-        lengths = [max(run.config["trainer"]["max_epochs"] or 0, 0) for run in runs]
+        lengths = [max(run["trainer.max_epochs"] or 0, 0) for run in runs]
         self._bar = tqdm(
             desc="Sweep",
             total=sum(lengths) if all(lengths) else None,
@@ -45,31 +45,31 @@ class Progress:
         tqdm.write(line, file=sys.stdout)
         sys.stdout.flush()
 
-    def update(self, running: Sequence[Run]) -> None:
+    def update(self, running: Sequence[Config]) -> None:
         if time.monotonic() >= self._next_redraw:
             self._next_redraw = time.monotonic() + self._interval
             self._count_epochs(running)
             self._bar.set_postfix_str(f"{len(running)} running, {len(self.failures)} failed")
 
-    def ended(self, run: Run, job_log: Path) -> None:
+    def ended(self, run: Config, job_log: Path) -> None:
         """`job_log` is submitit's, which has the cause if `fit` never started."""
         self._ended += 1
         self._count_epochs([run])
-        folder, log = self._out.of(run), self._out.log_of(run)
+        folder = run.folder
         if folder.is_finished():
             outcome = f"test error {folder.read_result()['test/error']:.2%}"
         else:
-            self.failures[run.folder] = log if log.exists() else job_log
-            outcome = f"FAILED, see {self.failures[run.folder]}"
+            self.failures.append(folder.log if folder.log.exists() else job_log)
+            outcome = f"FAILED, see {self.failures[-1]}"
             if self._bar.total:
-                self._bar.total -= run.config["trainer"]["max_epochs"] - self._epochs[run.folder]
-        self.say(f"[{self._ended}/{self._count}] {run.folder}: {outcome}")
+                self._bar.total -= run["trainer.max_epochs"] - self._epochs[run]
+        self.say(f"[{self._ended}/{self._count}] {run.folder.path.name}: {outcome}")
 
-    def _count_epochs(self, runs: Sequence[Run]) -> None:
-        self._epochs |= {run.folder: self._finished_epochs(run) for run in runs}
+    def _count_epochs(self, runs: Sequence[Config]) -> None:
+        self._epochs |= {run: self._finished_epochs(run) for run in runs}
         self._bar.n = sum(self._epochs.values())
 
-    def _finished_epochs(self, run: Run) -> int:
+    def _finished_epochs(self, run: Config) -> int:
         with suppress(OSError):
-            return self._out.of(run).metrics.read_bytes().count(b"\n")
+            return run.folder.metrics.read_bytes().count(b"\n")
         return 0

@@ -11,11 +11,12 @@ from typing import Any
 import submitit
 from submitit.core.utils import FailedJobError, JobPaths
 
+from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError, RunError
 from lit_alt.files import write_text
+from lit_alt.runs.manifest import SweepFolder
 from lit_alt.sweep.job import FitJob
 from lit_alt.sweep.local import thread_limits
-from lit_alt.sweep.plan import Run, SweepFolder
 from lit_alt.sweep.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -29,13 +30,13 @@ OWN_OPTIONS = ("array", "error", "nodes", "ntasks", "ntasks_per_node", "output",
 
 
 def slurm_parameters(
-    name: str, runs: Sequence[Run], options: Mapping[str, str], slots: int | None
+    name: str, runs: Sequence[Config], options: Mapping[str, str], slots: int | None
 ) -> dict[str, Any]:
     """submitit's parameters. `options` are sbatch's, and override the defaults."""
     options = {key.replace("-", "_"): value for key, value in options.items()}
     for key in options.keys() & OWN_OPTIONS:
         raise InputError(f"The sweep sets slurm.{key} itself. Leave it out.")
-    devices = max(run.devices for run in runs)
+    devices = max(int(run["trainer.devices"]) for run in runs)
     cpus = _take_count(options, "cpus_per_task", CPUS_PER_DEVICE * devices, "CPUs")
     names_gpus = any(key.startswith(("gpus", "gres")) for key in options)
     asks_for_gpus = any(run.may_use_gpu for run in runs) and not names_gpus
@@ -63,13 +64,13 @@ def check_for_slurm() -> None:
 
 
 def run_on_slurm(
-    out: SweepFolder, runs: Sequence[Run], parameters: Mapping[str, Any], progress: Progress
+    out: SweepFolder, runs: Sequence[Config], parameters: Mapping[str, Any], progress: Progress
 ) -> None:
     with out.locked():
         queued = _queued_jobs()
         if unqueued := [run for run in runs if _job_of(out, run) not in queued]:
             _submit(out, unqueued, parameters)
-        jobs = {run.folder: _job_of(out, run) for run in runs}
+        jobs = {run: _job_of(out, run) for run in runs}
     arrays = " ".join(sorted({job.partition("_")[0] for job in jobs.values()}))
     progress.say(
         f"SLURM: {len(unqueued)} submitted, {len(runs) - len(unqueued)} already in the queue. "
@@ -83,19 +84,19 @@ def run_on_slurm(
             log.warning(error)
             continue
         for run in runs:
-            if jobs[run.folder] not in queued:
-                progress.ended(run, JobPaths(_job_files(out), jobs[run.folder]).stdout)
-        runs = [run for run in runs if jobs[run.folder] in queued]
-        progress.update([run for run in runs if queued[jobs[run.folder]] == "RUNNING"])
+            if jobs[run] not in queued:
+                progress.ended(run, JobPaths(_job_files(out), jobs[run]).stdout)
+        runs = [run for run in runs if jobs[run] in queued]
+        progress.update([run for run in runs if queued[jobs[run]] == "RUNNING"])
 
 
-def _submit(out: SweepFolder, runs: Sequence[Run], parameters: Mapping[str, Any]) -> None:
+def _submit(out: SweepFolder, runs: Sequence[Config], parameters: Mapping[str, Any]) -> None:
     executor = submitit.SlurmExecutor(_job_files(out), max_num_timeout=MOST_TIMEOUTS)
     executor.update_parameters(**parameters)
     cpus = parameters["cpus_per_task"]
     try:
         jobs = executor.submit_array(
-            [FitJob(out, run, thread_limits(cpus // run.devices)) for run in runs]
+            [FitJob(out, run, thread_limits(cpus // int(run["trainer.devices"]))) for run in runs]
         )
     except FailedJobError as error:
         raise InputError(
@@ -119,11 +120,11 @@ def _job_files(out: SweepFolder) -> Path:
     return out.launches / "slurm"
 
 
-def _job_record(out: SweepFolder, run: Run) -> Path:
-    return _job_files(out) / f"{run.folder}.job"
+def _job_record(out: SweepFolder, run: Config) -> Path:
+    return _job_files(out) / f"{run.folder.path.name}.job"
 
 
-def _job_of(out: SweepFolder, run: Run) -> str:
+def _job_of(out: SweepFolder, run: Config) -> str:
     record = _job_record(out, run)
     return record.read_text() if record.exists() else ""
 

@@ -4,21 +4,32 @@ import torch
 from scipy.stats import binomtest, ks_2samp
 
 from lit_alt.cli import main
-from lit_alt.cli.fit import Fit
-from tests.helpers import TINY, fit, printed_metrics, result_of, rows_of, untimed, weights_of
+from lit_alt.training.fit import fit as fit_parts
+from tests.helpers import (
+    TINY,
+    fit,
+    parts_of,
+    printed_metrics,
+    result_of,
+    rows_of,
+    untimed,
+    weights_of,
+)
 
 
 def test_terms_match_an_independent_computation():
     flags = "--data.train_size=300", "--data.labelled_size=200", "--bounds.gamma=2"
-    command = Fit([*TINY, "--run_dir=run", *flags, "--trainer.max_epochs=4", "--bounds.delta=0.1"])
-    command.run()
+    parts = parts_of(
+        [*TINY, "--run_dir=run", *flags, "--trainer.max_epochs=4", "--bounds.delta=0.1"]
+    )
+    fit_parts(parts)
 
     def margins(split):
-        logits = command.model.eval()((split.images.permute(0, 3, 1, 2) - 73.3) / 90.3).tolist()
+        logits = parts.model.eval()((split.images.permute(0, 3, 1, 2) - 73.3) / 90.3).tolist()
         pairs = zip(logits, split.labels.tolist(), strict=True)
         return np.array([row[y] - max(row[:y] + row[y + 1 :]) for row, y in pairs])
 
-    splits = command.datamodule.splits
+    splits = parts.data.splits
     train, heldout = margins(splits.labelled), margins(splits.test)
     distance = ks_2samp(train.clip(0, 2), heldout.clip(0, 2)).statistic
     test = binomtest(int((heldout <= 0).sum()), 61, alternative="less")

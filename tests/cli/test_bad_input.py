@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from lit_alt.cli import main
-from lit_alt.cli.config_files import read_layers
+from lit_alt.config.yaml_files import read_layers
 from tests.helpers import EXPERIMENTS, ROOT, error_of, fit_arguments
 
 
@@ -145,8 +145,13 @@ def test_help(capsys, arguments, expected):
     assert expected in capsys.readouterr().out
 
 
-def test_the_overview_does_not_wait_for_torch():
-    command = [sys.executable, "-X", "importtime", "-m", "lit_alt", "--help"]
+def test_a_flag_shows_the_traceback(capsys):
+    assert main(["fit", "--config=nowhere.yaml", "--traceback"]) == 2
+    assert "in read_layers" in capsys.readouterr().err
+
+
+def test_help_does_not_wait_for_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "lit_alt", "fit", "--help"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
-    assert "predict" in done.stdout
+    assert "--run_dir" in done.stdout
     assert "torch" not in done.stderr

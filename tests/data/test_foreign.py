@@ -19,7 +19,6 @@ from lit_alt.cli import main
 from lit_alt.data.augmentation import Preprocessing
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.foreign import ForeignData
-from lit_alt.data.foreign_checks import add_checks
 from lit_alt.data.splits import Split
 from lit_alt.errors import InputError
 from lit_alt.sharding import Shard
@@ -49,7 +48,7 @@ def source_of(train, **members):
 
 
 def splits_of(data):
-    add_checks(data)
+    data.require_checks()
     return data.splits
 
 

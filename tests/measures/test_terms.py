@@ -10,8 +10,8 @@ from scipy.stats import ks_2samp
 from torch.nn.functional import cross_entropy, pad
 
 from lit_alt import theory
-from lit_alt.cli.fit import Fit
-from tests.helpers import TINY, rows_of
+from lit_alt.training.fit import fit as train
+from tests.helpers import TINY, parts_of, rows_of
 from tests.theory.brute_force import variation_by_order
 
 GAMMA, DELTA = 2, 0.1
@@ -22,10 +22,10 @@ def run(offline, tmp_path_factory):
     folder = tmp_path_factory.mktemp("terms")
     bounds = f"--bounds.gamma={GAMMA}", f"--bounds.delta={DELTA}", "--bounds.variation_images=20"
     flags = "--data.test_size=20", "--trainer.max_epochs=5", "--trainer.precision=64-true"
-    command = Fit([*TINY, f"--run_dir={folder}", *bounds, *flags, "--data.batch_size=16"])
-    command.run()
-    network = command.model.backbone.double().eval().requires_grad_(False)
-    return network, command.datamodule.splits, rows_of(folder)[-1]
+    parts = parts_of([*TINY, f"--run_dir={folder}", *bounds, *flags, "--data.batch_size=16"])
+    train(parts)
+    network = parts.model.backbone.double().eval().requires_grad_(False)
+    return network, parts.data.splits, rows_of(folder)[-1]
 
 
 def normalized(images):

@@ -5,9 +5,8 @@ import pytest
 import torch
 from torch import nn
 
-from lit_alt.cli.fit import Fit
 from lit_alt.regularizers import Batch, Step, cutout
-from tests.helpers import EXPERIMENTS
+from tests.helpers import EXPERIMENTS, parts_of
 
 
 def load_initial_weights(network, vectors):
@@ -27,19 +26,19 @@ def load_initial_weights(network, vectors):
 def test_losses_and_logits_match_to_1e_9(method, shared, monkeypatch):
     with np.load(shared / "vectors" / "released_steps.npz") as file:
         vectors = {name: torch.from_numpy(file[name]) for name in file}
-    command = Fit(
+    parts = parts_of(
         [
             f"--config={EXPERIMENTS / f'cifar10_{method}.yaml'}",
             "--model.backbone.depth=10",
             "--model.backbone.width=1",
         ]
     )
-    network, regularizer = command.model.backbone.double(), command.model.regularizer
+    network, regularizer = parts.model.backbone.double(), parts.model.regularizer
     load_initial_weights(network, vectors)
-    optimizer = command.config_init.model.optimizer(network.parameters())
+    optimizer = parts.model.build_optimizer(network.parameters())
 
     def normalize(images):
-        return command.datamodule.preprocessing.normalize(images, torch.float64)
+        return parts.data.preprocessing.normalize(images, torch.float64)
 
     def check_probe(name):
         logits = network.eval()(normalize(vectors["probe_images"].permute(0, 3, 1, 2)))

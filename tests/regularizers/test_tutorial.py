@@ -7,8 +7,7 @@ import sys
 import pytest
 
 from lit_alt.cli import main
-from lit_alt.cli.fit import Fit
-from tests.helpers import ROOT, TINY, result_of
+from tests.helpers import ROOT, TINY, parts_of, result_of
 
 PAGE = (ROOT / "docs" / "own-method.md").read_text(encoding="utf-8")
 
@@ -35,8 +34,8 @@ def test_its_command_and_its_config_train_it(tmp_path, monkeypatch):
     assert result["train/consistency"] > 0
 
     (tmp_path / "mine.yaml").write_text(blocks("yaml")[0])
-    from_file = Fit([TINY[0], f"--config={tmp_path / 'mine.yaml'}", *shorter])
-    assert from_file.settings == result["config"]
+    from_file = parts_of([TINY[0], f"--config={tmp_path / 'mine.yaml'}", *shorter])
+    assert from_file.config.settings == result["config"]
     assert from_file.model.regularizer.weight == 0.5
 
 

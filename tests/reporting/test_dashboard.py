@@ -8,7 +8,7 @@ import wandb
 
 from lit_alt.cli import main
 from lit_alt.reporting import dashboard
-from lit_alt.reporting.names import wandb_groups
+from lit_alt.runs.names import wandb_groups
 from tests.helpers import error_of, fit, serving
 from tests.reporting.edited_runs import CHARTS
 from tests.reporting.wandb_stand_ins import MADE_UP_KEY, DashboardServer

@@ -7,8 +7,7 @@ from functools import cache
 import pytest
 import torch
 
-from lit_alt.cli.fit import Fit
-from tests.helpers import EXPERIMENTS, ROOT
+from tests.helpers import EXPERIMENTS, ROOT, config_of
 from tests.reporting.edited_runs import change, records_of, table_of
 
 DATA_SETS = ("cifar10", "cifar100", "svhn")
@@ -22,7 +21,7 @@ TABLE_1 = {
 @cache
 def settings_of(experiment, *flags):
     with torch.device("meta"):
-        return Fit([f"--config={EXPERIMENTS / experiment}.yaml", *flags]).settings
+        return config_of([f"--config={EXPERIMENTS / experiment}.yaml", *flags]).settings
 
 
 def add_full_run(runs, config, **values):

@@ -8,9 +8,9 @@ from PIL import Image
 
 from lit_alt.cli import main
 from lit_alt.reporting.figures import methods_figure, overview_figure
-from lit_alt.reporting.groups import read_study
 from lit_alt.reporting.panels import Chart
 from lit_alt.reporting.report import render_report
+from lit_alt.runs.groups import read_study
 from tests.helpers import ROOT, result_of, rows_of
 from tests.reporting.edited_runs import CHARTS
 

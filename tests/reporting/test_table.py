@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lit_alt.reporting.estimates import rank_correlation, summarize, welch_interval
+from lit_alt.runs.statistics import rank_correlation, summarize, welch_interval
 from tests.helpers import ROOT, error_of
 from tests.reporting.edited_runs import METHODS, records_of, table_of
 

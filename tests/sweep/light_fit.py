@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from lit_alt.run_folder import RunFolder
+from lit_alt.runs.folder import RunFolder
 
 config, run_dir = (flag.partition("=")[2] for flag in sys.argv[1:])
 folder = RunFolder(run_dir)

@@ -1,5 +1,6 @@
 """Sweeps on this machine: the queue, failures, and being killed."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -7,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from lit_alt.cli import main
+from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError
-from lit_alt.run_folder import RunFolder
+from lit_alt.runs.folder import RunFolder
 from lit_alt.sweep.local import make_slots
-from lit_alt.sweep.plan import Run
 from tests.helpers import assert_same_run, error_of, fit, result_of, rows_of
 from tests.sweep.harness import (
     OUT,
@@ -98,7 +99,7 @@ def test_a_failure_stops_nothing_and_is_all_that_a_repeat_trains(light_fit, caps
 
 
 def slots_for(devices, accelerator, count, gpus):
-    run = Run("a-seed0", "a", 0, {"trainer": {"devices": devices, "accelerator": accelerator}})
+    run = Config(json.dumps({"trainer": {"devices": devices, "accelerator": accelerator}}))
     slots = make_slots([run], count, gpus, threads=8)
     return [(slot["CUDA_VISIBLE_DEVICES"], int(slot["OMP_NUM_THREADS"])) for slot in slots]
 

@@ -6,13 +6,12 @@ from pathlib import Path
 import pytest
 
 from lit_alt.cli import main
-from lit_alt.cli.fit import Fit
-from lit_alt.cli.sweep import Sweep
-from lit_alt.reporting.settings import flatten
-from lit_alt.run_folder import RunFolder
+from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.identity import flatten
 from lit_alt.sweep.grid import Experiment
+from lit_alt.sweep.planning import plan_sweep
 from tests.data.files import samples, write_parquet
-from tests.helpers import EXPERIMENTS, ROOT, TINY, error_of, result_of
+from tests.helpers import EXPERIMENTS, ROOT, TINY, config_of, error_of, result_of
 from tests.sweep.harness import OUT, OVERRIDES, QUICKSTART, SWEEP, listed_runs, write_sweep
 
 AS_THE_FINISHED_RUN = [*SWEEP, "--trainer.max_epochs=3", "--data.val_size=51"]
@@ -32,24 +31,24 @@ def test_files_overrides_flags_and_grid_merge_in_that_order():
         overrides=OVERRIDES | {"model": {"lr_milestones": [0.2]}, "data.train_size": None},
         grid={"trainer.limit_train_batches": [1, 1.0]},
     )
-    first, second = Sweep([*SWEEP[1:], "--trainer.max_epochs", "5", "--seeds", "7"]).plan.runs
-    assert first.folder == "quickstart+text_loss,limit_train_batches=1-seed7"
-    assert repr(second.config["trainer"]["limit_train_batches"]) == "1.0"
+    first, second = plan_sweep("small.yaml", {"trainer.max_epochs": 5}, seeds=[7]).runs
+    assert first.folder.path.name == "quickstart+text_loss,limit_train_batches=1-seed7"
+    assert repr(second.settings["trainer"]["limit_train_batches"]) == "1.0"
     flags = "--model.lr_milestones=[0.2]", "--data.train_size=null", "--trainer.max_epochs=5"
     alone = [*TINY, f"--config={text}", *flags, "--trainer.limit_train_batches=1"]
-    assert repr(first.config) == repr(Fit([*alone, "--seed_everything=7"]).settings)
+    assert repr(first.settings) == repr(config_of([*alone, "--seed_everything=7"]).settings)
 
 
-def test_the_same_settings_under_two_names_run_once(capsys):
+def test_the_same_settings_under_two_names_run_once(said):
     write_sweep(grid={"vars.text_cutout_size": [2, 4]})
-    assert len(Sweep(SWEEP[1:]).plan.runs) == 1
-    assert "text_cutout_size=4 is left out" in capsys.readouterr().err
+    assert len(plan_sweep("small.yaml").runs) == 1
+    assert "text_cutout_size=4 is left out" in said.text
 
 
 def test_a_grids_class_keeps_the_grids_arguments():
     write_sweep(grid={"model.regularizer.weight": [0.3], "model.regularizer": ["PiModel"]})
-    (run,) = Sweep(SWEEP[1:]).plan.runs
-    assert run.config["model"]["regularizer"]["init_args"]["weight"] == 0.3
+    (run,) = plan_sweep("small.yaml").runs
+    assert run.settings["model"]["regularizer"]["init_args"]["weight"] == 0.3
 
 
 @pytest.mark.parametrize(
@@ -81,8 +80,8 @@ def test_a_copy_of_the_experiments_uses_its_own_files():
     Path("copy/experiments/s.yaml").write_text(
         "experiments: [experiments/quickstart.yaml]\nseeds: [0]"
     )
-    (run,) = Sweep(["--config=copy/experiments/s.yaml"]).plan.runs
-    assert dict(flatten(run.config))["data.val_size"] == 9
+    (run,) = plan_sweep("copy/experiments/s.yaml").runs
+    assert dict(flatten(run.settings))["data.val_size"] == 9
 
 
 def test_a_dry_run_needs_no_data_and_no_gpu_and_writes_nothing(capsys):

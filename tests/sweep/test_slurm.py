@@ -1,5 +1,6 @@
 """The generated job array, run by hand, with shell scripts in the place of SLURM's programs."""
 
+import json
 import os
 import signal
 import subprocess
@@ -7,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from lit_alt.config.resolved import Config
 from lit_alt.sweep import slurm
-from lit_alt.sweep.plan import Run
 from tests.helpers import error_of
 from tests.sweep.harness import OUT, SWEEP, starts, sweeping, wait_until, write_sweep
 
@@ -77,5 +78,5 @@ def test_a_refusal_and_a_job_that_never_started(cluster, capsys):
     [("auto", {}, 2), ("cpu", {}, None), ("gpu", {"gres": "gpu:a100:2"}, None)],
 )
 def test_a_job_asks_for_the_gpus_of_its_run(accelerator, options, gpus):
-    run = Run("a-seed0", "a", 0, {"trainer": {"devices": 2, "accelerator": accelerator}})
+    run = Config(json.dumps({"trainer": {"devices": 2, "accelerator": accelerator}}))
     assert slurm.slurm_parameters("a", [run], options, None)["gpus_per_node"] == gpus

@@ -12,11 +12,6 @@ from PIL.Image import Resampling, Transpose
 # A file is read by its contents, whatever its suffix, but only as one of these: for some other
 # formats Pillow would start an outside program.
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000", "QOI", "TGA")
-IMAGE_SUFFIXES = (
-    *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".gif", ".tif", ".tiff"),
-    *(".webp", ".pbm", ".pgm", ".ppm", ".pnm", ".avif", ".jp2", ".j2k", ".qoi", ".tga"),
-    *(".heic", ".heif", ".jxl"),  # Photos that Pillow cannot read: an error, not an omission.
-)
 UPRIGHT = {
     2: Transpose.FLIP_LEFT_RIGHT,
     3: Transpose.ROTATE_180,

@@ -5,10 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lit_alt.data.custom.decoding import IMAGE_SUFFIXES, is_recognised, open_file
+from lit_alt.data.custom.decoding import is_recognised, open_file
 from lit_alt.data.custom.listing import Picture
 from lit_alt.data.custom.names import composed, name_order, some_of
 from lit_alt.errors import InputError
+from lit_alt.files import IMAGE_SUFFIXES
 
 LITTER_NAMES = {
     *("__macosx", "icon\r", "thumbs.db", "ehthumbs.db", "desktop.ini", "__pycache__"),

@@ -45,7 +45,7 @@ def test_a_constant_channel_is_not_divided_by_zero(tmp_path):
     assert data.preprocessing.std[2] == 1
 
 
-def test_a_messy_copy_is_the_same_data(tmp_path, monkeypatch, logged):
+def test_a_messy_copy_is_the_same_data(tmp_path, monkeypatch, said):
     root = tmp_path / ".hidden parent"
     places = {
         "train": ("Train/train", ["Ánt", "bee", "Cat"]),
@@ -75,7 +75,7 @@ def test_a_messy_copy_is_the_same_data(tmp_path, monkeypatch, logged):
     data = custom(root)
     assert_holds(data, SPLITS)
     assert data.class_names == ["Ánt", "bee", "Cat"]
-    assert "WARNING" not in logged.text
+    assert "WARNING" not in said.text
 
 
 def test_threads_keep_the_order(tmp_path, monkeypatch):
@@ -122,13 +122,13 @@ def test_class_names_and_their_order(tmp_path, names):
     assert custom(tmp_path).class_names == [*names]
 
 
-def test_what_is_left_out_is_named(tmp_path, logged):
+def test_what_is_left_out_is_named(tmp_path, said):
     write_all(tmp_path)
     write_folders(tmp_path / "extra", SPLITS["test"])
     (tmp_path / "train/loose.png").write_bytes(png(SPLITS["test"][0][0]))
     (tmp_path / "test/ant/scan.dcm").write_text("?")
     assert_holds(custom(tmp_path), {split: SPLITS[split] for split in ("train", "test")})
-    assert all(name in logged.text for name in ("extra", "loose.png", "scan.dcm"))
+    assert all(name in said.text for name in ("extra", "loose.png", "scan.dcm"))
 
 
 DAMAGE = {

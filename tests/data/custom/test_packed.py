@@ -123,14 +123,14 @@ def test_shards(tmp_path, columns):
     assert_holds(custom(tmp_path), SPLITS)
 
 
-def test_each_shard_names_its_own_classes(tmp_path, logged):
+def test_each_shard_names_its_own_classes(tmp_path, said):
     (images, labels), (test_images, test_labels) = SPLITS["train"], SPLITS["test"]
     write_shard(tmp_path / "train/0.parquet", images, labels + 1, ["unused", "z", "y", "x"])
     write_shard(tmp_path / "test/0.parquet", test_images, 2 - test_labels, ["x", "y", "z"])
     data = custom(tmp_path)
     assert_holds(data, {"train": SPLITS["train"], "test": SPLITS["test"]})
     assert data.class_names == ["z", "y", "x"]
-    assert "unused" in logged.text
+    assert "unused" in said.text
 
 
 def test_classes_that_share_a_name_stay_apart(tmp_path):

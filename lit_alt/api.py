@@ -1,0 +1,203 @@
+"""The Python interface: train experiments, and load what they stored.
+
+PyTorch is imported only by the calls that need it, so reading results is quick.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from lit_alt.errors import InputError
+from lit_alt.files import expand_home
+from lit_alt.reporting.panels import with_gaps
+from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.identity import flatten
+from lit_alt.runs.names import data_name, method_name
+from lit_alt.runs.stored import find_runs, is_run_folder, read_run
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+    from torch.utils.data import DataLoader
+
+    from lit_alt.analysis import Analysis
+    from lit_alt.config.loading import Files, Overrides
+    from lit_alt.training.trained import Trained
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A stored run. The `overrides` of its methods are the flags of the matching command.
+
+    Attributes:
+        path: The run's folder.
+        config: Its settings, as in config.yaml.
+        result: The contents of result.json, or None if the run has not finished.
+    """
+
+    path: Path
+    config: dict[str, Any]
+    result: dict[str, Any] | None
+
+    def __repr__(self) -> str:
+        state = f"test error {self.result['test/error']:.2%}" if self.result else "unfinished"
+        return f"<Run {self.path}: {state}>"
+
+    @property
+    def metrics(self) -> list[dict[str, float]]:
+        """One row for each finished epoch: `pandas.DataFrame(run.metrics)`."""
+        return RunFolder(self.path).read_metrics()
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """Settings and final results in one flat dict: `run.summary["model.optimizer.lr"]`."""
+        settings, result = dict(flatten(self.config)), with_gaps(self.result or {})
+        return {
+            "path": str(self.path),
+            "method": method_name(settings),
+            "data": data_name(settings),
+            "seed": settings["seed_everything"],
+            "finished": self.result is not None,
+            **settings,
+            **{key: value for key, value in result.items() if not isinstance(value, dict | list)},
+        }
+
+    def network(self) -> "nn.Module":
+        """The trained backbone, on the CPU and in eval mode: `run.network()(normalised_images)`."""
+        return self._trained(None).network()
+
+    def loader(
+        self, split: Literal["train", "heldout", "test"], overrides: "Overrides" = None
+    ) -> "DataLoader[tuple[Tensor, Tensor]]":
+        """The run's own images, normalised and not augmented, with the labels that it used.
+
+        Example:
+            `for images, labels in run.loader("test"): ...`
+        """
+        return self._trained(overrides).loader(split)
+
+    def test(self, overrides: "Overrides" = None) -> dict[str, float]:
+        """Evaluate the checkpoint on the test split: `run.test()["test/error"]`."""
+        from lit_alt.training import evaluate
+
+        return evaluate.test(self._trained(overrides))
+
+    def validate(self, overrides: "Overrides" = None) -> dict[str, float]:
+        """Measure the held-out error and the bound terms: `run.validate({"bounds.gamma": 2})`."""
+        from lit_alt.training import evaluate
+
+        return evaluate.validate(self._trained(overrides))
+
+    def predict(
+        self,
+        images: str | Path | None = None,
+        overrides: "Overrides" = None,
+        *,
+        out: str | Path | None = None,
+    ) -> list[dict[str, Any]]:
+        """Classify a folder of images, or else the test split: `run.predict("new_photos")`.
+
+        Returns a row for each image, and writes the rows to `out`, by default predictions.csv.
+        """
+        from lit_alt.training.predict import predict
+
+        return predict(self._trained(overrides), images, out)
+
+    def analyze(self, overrides: "Overrides" = None) -> "Analysis":
+        """Measure every bound term at full budget, and save it: `print(run.analyze())`."""
+        from lit_alt.training import evaluate
+
+        return evaluate.analyze(self._trained(overrides))
+
+    def _trained(self, overrides: "Overrides") -> "Trained":
+        from lit_alt.training.trained import open_trained
+
+        return open_trained(self.path, overrides=overrides)
+
+
+def fit(
+    config: "Files", overrides: "Overrides" = None, *, run_dir: str | Path | None = None
+) -> Run:
+    """Train an experiment, or resume it if its folder holds a checkpoint.
+
+    Args:
+        config: An experiment file, or a list of files of which the later override the earlier.
+        overrides: Values by dotted key, as the command's flags give them. A class of your own may
+            stand in place of its import path.
+        run_dir: The run's folder. By default it is under runs/, and named for the settings.
+
+    Example:
+        `run = lit_alt.fit("experiments/quickstart.yaml", {"trainer.max_epochs": 5})`
+    """
+    from lit_alt.config.loading import load_config
+    from lit_alt.training.fit import fit_config
+
+    loaded = load_config(config, overrides, run_dir=run_dir)
+    folder, result = fit_config(loaded)
+    return Run(folder.path.absolute(), result["config"] if result else loaded.settings, result)
+
+
+def run_sweep(
+    config: str | Path,
+    overrides: "Overrides" = None,
+    *,
+    out: str | Path | None = None,
+    seeds: Sequence[int] | None = None,
+    launcher: str = "local",
+    slots: int | None = None,
+    slurm: Mapping[str, Any] | None = None,
+    dry_run: bool = False,
+) -> list[Run]:
+    """Train each unfinished run of a sweep file, and return the runs that have begun.
+
+    Args:
+        config: The sweep file.
+        overrides: Values by dotted key, for all runs.
+        out: The sweep's folder. By default it is runs/ and the file's name.
+        seeds: The seeds to use in place of the file's.
+        launcher: "local", "slurm" or "wandb".
+        slots: How many runs train at a time. By default one for each GPU, or one on the CPU.
+        slurm: Options for sbatch, such as `{"partition": "gpu"}`.
+        dry_run: Only check the runs, and print their count and their cost.
+
+    Example:
+        `runs = lit_alt.run_sweep("experiments/table1_small.yaml", seeds=[0])`
+    """
+    from lit_alt.sweep.launch import launch
+    from lit_alt.sweep.planning import plan_sweep
+
+    sweep = plan_sweep(config, overrides, out, seeds)
+    launch(sweep, launcher, slots, slurm or {}, dry_run)
+    return _readable([run.folder.path for run in sweep.runs])
+
+
+def load_run(folder: str | Path) -> Run:
+    """Open a run's folder, whether or not the run has finished.
+
+    Example:
+        `lit_alt.load_run("runs/dual").result["test/error"]`
+    """
+    path = expand_home(folder)
+    return Run(path.absolute(), *read_run(path))
+
+
+def load_runs(folder: str | Path) -> list[Run]:
+    """Open every run under a folder, such as a sweep's. A damaged run is left out, with a warning.
+
+    Example:
+        `pandas.DataFrame(run.summary for run in lit_alt.load_runs("runs/table1"))`
+    """
+    return _readable([run.folder.path for run in find_runs(expand_home(folder))])
+
+
+def _readable(paths: Sequence[Path]) -> list[Run]:
+    runs = []
+    for path in filter(is_run_folder, dict.fromkeys(paths)):
+        try:
+            runs.append(load_run(path))
+        except InputError as error:
+            log.warning(f"{path} is left out. {error}")
+    return runs

@@ -1,0 +1,42 @@
+"""Settings of the whole process, which a command may change and a library call may not."""
+
+import ctypes
+import importlib
+import logging
+import platform
+import sys
+from pathlib import Path
+
+# glibc's M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its largest.
+KEEP_FREED_MEMORY = {-1: 1 << 30, -3: 32 << 20}
+
+
+def set_up_process() -> None:
+    log = logging.getLogger("lit_alt")
+    log.setLevel(logging.INFO)
+    log.addHandler(_CONSOLE)
+    log.propagate = False
+    # `python -m` lets a config name modules in the working folder. The `lit-alt` script must too.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    importlib.invalidate_caches()
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise each step gives its feature maps back to the system, and faults them in again.
+        for option, size in KEEP_FREED_MEMORY.items():
+            ctypes.CDLL(None).mallopt(option, size)
+
+
+def is_first_rank() -> bool:
+    """Whether this is the process that prints. It does not import Lightning."""
+    utilities = sys.modules.get("lightning.pytorch.utilities.rank_zero")
+    return getattr(getattr(utilities, "rank_zero_only", None), "rank", 0) == 0
+
+
+class _Console(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if is_first_rank():
+            prefix = "warning: " if record.levelno >= logging.WARNING else ""
+            print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+_CONSOLE = _Console()

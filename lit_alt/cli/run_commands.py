@@ -1,0 +1,71 @@
+"""The commands that train or evaluate one run."""
+
+from collections.abc import Mapping
+
+from lit_alt import api
+from lit_alt.cli.flags import Flags, parse_flags
+from lit_alt.cli.process_setup import is_first_rank
+from lit_alt.config.loading import given_values, load_config
+from lit_alt.config.parser import show_and_exit
+from lit_alt.errors import InputError
+from lit_alt.runs.folder import RunFolder
+from lit_alt.training import evaluate
+from lit_alt.training.predict import predict as predict_images
+from lit_alt.training.trained import Trained, open_trained
+
+
+def fit(arguments: list[str]) -> None:
+    flags = _flags(arguments)
+    if flags.print_config:
+        show_and_exit([flags.print_config], load_config(flags.files, flags.overrides).settings)
+    api.fit(flags.files, flags.overrides)
+
+
+def validate(arguments: list[str]) -> None:
+    _print_metrics(evaluate.validate(_open(_flags(arguments))[0]))
+
+
+def test(arguments: list[str]) -> None:
+    _print_metrics(evaluate.test(_open(_flags(arguments))[0]))
+
+
+def predict(arguments: list[str]) -> None:
+    trained, own = _open(_flags(arguments), "images", "out")
+    predict_images(trained, own.get("images"), own.get("out"))
+
+
+def analyze(arguments: list[str]) -> None:
+    names_folder = bool(arguments) and not arguments[0].startswith("-")
+    flags = _flags(["--run_dir"] * names_folder + arguments)
+    places = given_values(flags.files, flags.overrides, ("run_dir", "ckpt_path"))
+    if places.keys() != {"run_dir"}:
+        raise InputError("analyze takes a run's folder, and its last checkpoint: analyze RUN_DIR.")
+    folder = RunFolder(places["run_dir"])
+    if not (folder.config.is_file() or folder.checkpoint.is_file()):
+        raise InputError(f"There is no run in {folder.path}. Give a folder that fit wrote.")
+    print(evaluate.analyze(_open(flags)[0]))
+    print(f"\nResults are in {folder.path}\n  analysis.json, analysis/*.png")
+
+
+def _flags(arguments: list[str]) -> Flags:
+    """Parse the flags, unless one such as `--data.help` asks about a class."""
+    for index, argument in enumerate(arguments):
+        if argument.startswith("--") and argument.partition("=")[0].endswith(".help"):
+            show_and_exit(arguments[index:])
+    return parse_flags(arguments)
+
+
+def _open(flags: Flags, *own_keys: str) -> tuple[Trained, dict[str, str]]:
+    """Open the run that the flags name. Also returns the values of the command's own keys."""
+    keys = "run_dir", "ckpt_path", *own_keys
+    own = given_values(flags.files, flags.overrides, keys)
+    run_dir, ckpt_path = own.get("run_dir"), own.get("ckpt_path")
+    trained = open_trained(run_dir, ckpt_path, flags.files, flags.overrides, ignore=keys)
+    if flags.print_config:
+        show_and_exit([flags.print_config], trained.config.settings)
+    return trained, own
+
+
+def _print_metrics(metrics: Mapping[str, float]) -> None:
+    if is_first_rank():
+        print(*(f"{key:<34} {value:.6g}" for key, value in sorted(metrics.items())), sep="\n")

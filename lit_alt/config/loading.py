@@ -1,0 +1,122 @@
+"""Loads experiment files and overrides into a `Config`."""
+
+import inspect
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from lit_alt.config.merging import Section, compose
+from lit_alt.config.parser import dump, parse
+from lit_alt.config.resolved import Config
+from lit_alt.config.unused_settings import warn_of_lost_flags, warn_of_overridden_files
+from lit_alt.config.yaml_files import check_nesting, parse_yaml, read_layers
+from lit_alt.errors import InputError
+from lit_alt.runs.identity import Purpose, describe_differences
+
+Files = str | Path | Sequence[str | Path]
+# As pairs, a key may come more than once, as `trainer.callbacks+` does on a command line.
+Overrides = Mapping[str, Any] | Sequence[tuple[str, Any]] | None
+
+
+def load_config(
+    files: Files,
+    overrides: Overrides = None,
+    *,
+    run_dir: str | Path | None = None,
+    base: Section | None = None,
+    ignore: Sequence[str] = (),
+) -> Config:
+    """Merge `base`, the files and the overrides, in that order, and check the result.
+
+    `ignore` names top-level keys that belong to a command rather than to the run.
+    """
+    by_file = [(path, read_layers(path)) for path in as_paths(files)]
+    flags = override_layers(overrides)
+    layers = [base or {}, *(layer for _, own in by_file for layer in own), *flags]
+    merged = compose(layers)
+    parsed, backbone = parse({key: value for key, value in merged.items() if key not in ignore})
+    warn_of_overridden_files(by_file)
+    warn_of_lost_flags(layers, flags, merged)
+    name = "+".join(path.stem for path, _ in by_file) or "run"
+    sizes = tuple((key, str(size)) for key, size in backbone.given_sizes.items())
+    run_dir = run_dir or parsed.run_dir
+    return Config(json.dumps(dump(parsed)), name, Path(run_dir) if run_dir else None, sizes)
+
+
+def given_values(files: Files, overrides: Overrides, keys: Sequence[str]) -> dict[str, str]:
+    """Those of the top-level `keys` that the files or the overrides set, as text."""
+    layers = [layer for path in as_paths(files) for layer in read_layers(path)]
+    layers += override_layers(overrides)
+    merged = compose({key: layer[key] for key in keys if key in layer} for layer in layers)
+    return {key: str(value) for key, value in merged.items() if value not in (None, "null")}
+
+
+def with_current_defaults(stored: Section) -> Section:
+    """A stored run's settings, with the default of each key that has been added since."""
+    return dump(parse(stored)[0])
+
+
+def changes_from(stored: Section, config: Config, purpose: Purpose) -> str:
+    """Lines that say how `config` differs from a stored run's settings, or "" if it does not."""
+    # Parsing is slow and imports the run's classes, so it is left until a difference shows.
+    return describe_differences(stored, config.settings, purpose) and describe_differences(
+        with_current_defaults(stored), config.settings, purpose
+    )
+
+
+def as_paths(files: Files) -> list[Path]:
+    names = files if isinstance(files, list | tuple) else [files]
+    if not all(isinstance(name, str | os.PathLike) for name in names):
+        raise InputError(
+            f"An experiment is a file or a list of files, not {files!r:.60}. "
+            "Give settings as the second argument."
+        )
+    return [Path(name) for name in names]  # type: ignore[arg-type]
+
+
+def override_pairs(overrides: Overrides) -> list[tuple[str, Any]]:
+    """The overrides in order, with each value as plain data."""
+    pairs: Any = list(overrides.items()) if isinstance(overrides, Mapping) else overrides or []
+    if not isinstance(pairs, list | tuple) or not all(
+        isinstance(pair, tuple) and len(pair) == 2 for pair in pairs
+    ):
+        raise InputError('Overrides must be a dict, such as {"trainer.max_epochs": 30}.')
+    for key, value in pairs:
+        check_nesting({key: value}, f"--{key!s:.60}")
+    return [(str(key), _plain(value, key)) for key, value in pairs]
+
+
+def override_layers(overrides: Overrides) -> list[Section]:
+    """One nested section for each override."""
+    layers = []
+    for key, value in override_pairs(overrides):
+        # Other text stays text until the parser knows its type: a folder may be called 2024.
+        if isinstance(value, str) and value.lstrip().startswith("{"):
+            value = parse_yaml(value, f"--{key}")
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        layers.append(value)
+    return layers
+
+
+def _plain(value: Any, key: str) -> Any:
+    if inspect.isclass(value) or inspect.isfunction(value):
+        if "<" in value.__qualname__:
+            raise InputError(f"{key}: define {value.__name__} at the top level of a module.")
+        return f"{value.__module__}.{value.__qualname__}"
+    if hasattr(value, "tolist"):  # NumPy's and PyTorch's numbers and arrays.
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {name: _plain(item, key) for name, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item, key) for item in value]
+    if not isinstance(value, bool | int | float | str | None):
+        raise InputError(
+            f"{key} cannot be a {type(value).__name__} object, which config.yaml could not record. "
+            f"Give its class, and its arguments as {key}.NAME."
+        )
+    return value

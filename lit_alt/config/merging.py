@@ -1,0 +1,143 @@
+"""Merges config files and flags into the one mapping that the parser checks."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from lit_alt.config.class_paths import same_class
+from lit_alt.config.yaml_files import parse_yaml
+from lit_alt.errors import InputError
+
+Section = dict[str, Any]
+
+PLAIN_SECTIONS = ("model", "trainer", "bounds", "vars")
+CLASS_SECTIONS = ("data", "model.backbone", "model.regularizer", "model.optimizer")
+CLASS_KEYS = ("class_path", "init_args", "dict_kwargs")
+
+
+def compose(layers: Iterable[Section]) -> Section:
+    """Merge the layers, of which the later win, key by key.
+
+    `${...}` is resolved last, and `vars` is then dropped.
+    """
+    layers = [_without_dots(layer) for layer in layers]
+    referenced = re.findall(r"vars\.(\w+)", repr(layers))
+    merged: Section = {}
+    for layer in layers:
+        _check_vars(layer, merged, referenced)
+        merged = _merge_sections(merged, layer, "")
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(merged), resolve=True)
+    except OmegaConfBaseException as error:
+        key = str(error.full_key).replace("init_args.", "")
+        problem = str(error).partition("\n")[0]
+        raise InputError(
+            f"Cannot fill in {key}: {problem}. Define it, or give first the experiment that does."
+        ) from error
+    resolved.pop("vars", None)
+    return resolved
+
+
+def _check_vars(layer: Section, merged: Section, referenced: list[str]) -> None:
+    """The parser never sees `vars`, so a mistyped name there would silently change nothing."""
+    known = [*_section(merged.get("vars"))]
+    for name in _section(layer.get("vars")):
+        nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.8)
+        if nearest and name not in known + referenced:
+            raise InputError(f"Nothing uses vars.{name}. Did you mean vars.{nearest[0]}?")
+
+
+def _without_dots(node: Any) -> Any:
+    """`a.b: 1` is short for `a: {b: 1}`."""
+    if not isinstance(node, dict):
+        return node
+    expanded: Section = {}
+    for dotted, value in node.items():
+        name, _, rest = str(dotted).partition(".")
+        child = _without_dots({rest: value} if rest else value)
+        expanded[name] = _merge(expanded[name], child, "") if name in expanded else child
+    return expanded
+
+
+def _merge(base: Any, layer: Any, key: str) -> Any:
+    if layer is None and key in PLAIN_SECTIONS:
+        return _section(base)  # A heading with nothing under it.
+    if key in CLASS_SECTIONS:
+        return _merge_classes(base, layer, key)
+    if not isinstance(layer, dict):
+        if key in PLAIN_SECTIONS:
+            raise InputError(f"{key} is a section, not {layer!r}. Set a key of it: {key}.NAME.")
+        return layer
+    if isinstance(base, str) or "class_path" in layer or "class_path" in _section(base):
+        return _merge_classes(base if isinstance(base, str | dict) else None, layer, key)
+    return _merge_sections(_section(base), layer, key)
+
+
+def _merge_sections(base: Section, layer: Section, key: str) -> Section:
+    """Merge key by key. As in LightningCLI, `name+` appends to a list.
+
+    A list that no layer has set stays under `name+`, so that the parser appends to its default.
+    """
+    merged = dict(base)
+    for given, value in layer.items():
+        name = given.removesuffix("+")
+        child, held = f"{key}.{name}".lstrip("."), name if name in merged else f"{name}+"
+        if given != name:
+            merged[held] = _as_list(merged.get(held), child) + _as_list(value, child)
+        elif _sets_arguments(value) and (items := _list_of_classes(merged.get(held), child)):
+            # As in `--trainer.callbacks+ EarlyStopping --trainer.callbacks.patience 3`.
+            merged[held] = [*items[:-1], _merge_classes(items[-1], value, child)]
+        else:
+            merged.pop(f"{name}+", None)
+            merged[name] = _merge(merged.get(name), value, child)
+    return merged
+
+
+def _as_list(value: Any, key: str) -> list[Any]:
+    if isinstance(value, str) and value.lstrip().startswith("["):  # A flag's text.
+        value = parse_yaml(f"items: {value}", f"--{key}")["items"]
+    if value is None or str(value).lower() in ("null", "true", "false"):
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _list_of_classes(value: Any, key: str) -> list[Any]:
+    is_list = isinstance(value, list) or (isinstance(value, str) and value.lstrip()[:1] == "[")
+    items = _as_list(value, key) if is_list else []
+    return items if items and isinstance(items[-1], str | dict) else []
+
+
+def _sets_arguments(value: Any) -> bool:
+    return isinstance(value, dict) and "class_path" not in value
+
+
+def _merge_classes(base: Any, layer: Any, key: str) -> Section:
+    """A different class starts afresh: an argument of the same name may mean something else."""
+    base, layer = _spelled_out(base, key), _spelled_out(layer, key)
+    old, new = base.get("class_path"), layer.get("class_path")
+    if old and new and same_class(str(old), str(new), key):
+        layer["class_path"] = old
+    elif old and new:
+        base = {}
+    return _merge_sections(base, layer, key)
+
+
+def _spelled_out(node: Any, key: str) -> Section:
+    """Expand the short forms: a bare class name, and arguments without `init_args`."""
+    if isinstance(node, str):
+        return {"class_path": node}
+    if not isinstance(node, dict | None):
+        raise InputError(f"{key} must be a class name or a section, not {node!r}.")
+    arguments = dict(node or {})
+    spelled = {name: arguments.pop(name) for name in CLASS_KEYS if name in arguments}
+    if key == "model.backbone":  # It has one set of arguments, whether or not they go to **kwargs.
+        arguments = _section(spelled.pop("dict_kwargs", None)) | arguments
+    return spelled | {"init_args": _section(spelled.get("init_args")) | arguments}
+
+
+def _section(node: Any) -> Section:
+    return node if isinstance(node, dict) else {}

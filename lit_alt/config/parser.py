@@ -1,0 +1,134 @@
+"""The one parser, which checks merged settings against the signatures of the classes."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jsonargparse import ArgumentError, Namespace
+from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch.cli import LightningArgumentParser
+
+from lit_alt.callbacks import GeneralizationBounds
+from lit_alt.config import data_section
+from lit_alt.config.backbone import Backbone, show_backbone_help
+from lit_alt.config.class_paths import check_imports
+from lit_alt.config.merging import Section
+from lit_alt.config.messages import shorten
+from lit_alt.errors import InputError, check_range
+from lit_alt.module import Classifier
+
+TRAINER_DEFAULTS = {
+    "devices": 1,
+    "sync_batchnorm": True,
+    "num_sanity_val_steps": 0,
+    "enable_model_summary": False,
+    "log_every_n_steps": 1,
+    "use_distributed_sampler": False,
+}
+UNWRITABLE = "Unable to serialize instance"
+
+
+def parse(settings: Section) -> tuple[Namespace, Backbone]:
+    """Check the settings, and fill in their defaults. The backbone has a parser of its own."""
+    if "experiments" in settings:
+        raise InputError("This config is a sweep file. Run it with sweep --config FILE.")
+    if "class_path" not in settings.get("data", {}):
+        raise InputError(
+            "No data set is chosen. Start from an experiment, such as "
+            "--config experiments/quickstart.yaml."
+        )
+    settings = _without_unwritable(settings)
+    check_imports(settings)
+    data_section.set_aside_adapter_keys(settings["data"])
+    backbone = Backbone(settings.get("model", {}).get("backbone", {}))
+    settings["model"]["backbone"] = backbone.settings()
+    try:
+        parsed = run_parser().parse_object(settings)
+    except ArgumentError as error:
+        raise InputError(shorten(str(error), run_parser())) from error
+    check_range("seed_everything", parsed.seed_everything, 0, 2**32 - 1)
+    return parsed, backbone
+
+
+def dump(parsed: Namespace) -> Section:
+    """Every setting as plain data, except the run's own location."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=rf"\s*{UNWRITABLE}")
+        dumped = run_parser().dump(parsed, format="json", skip_unset=False)
+    settings = _without_unwritable(json.loads(dumped))
+    del settings["run_dir"]
+    if data_section.is_foreign(settings["data"]):
+        data_section.restore_adapter_keys(settings["data"])
+    elif root := parsed.get("data.init_args.root"):
+        settings["data"]["init_args"]["root"] = str(Path(root).expanduser().absolute())
+    return settings
+
+
+def show_and_exit(arguments: Sequence[str], settings: Section | None = None) -> None:
+    """Let the parser answer `--print_config` for the settings, or a flag such as `--data.help`."""
+    if arguments[0].startswith("--model.backbone."):
+        show_backbone_help(arguments)
+    try:
+        # A parser of its own, because it remembers that it was asked to print.
+        run_parser.__wrapped__().parse_args(arguments, parse(settings)[0] if settings else None)
+    except ArgumentError as error:
+        raise InputError(str(error)) from error
+
+
+@cache
+def run_parser() -> LightningArgumentParser:
+    # The order of the sections is that of config.yaml, on which default folder names depend.
+    parser = LightningArgumentParser(exit_on_error=False, allow_abbrev=False, dump_header=None)
+    parser.add_argument("--config", action="config")  # It brings --print_config with it.
+    # Unlike Lightning's seed, this is never random: the same command must mean the same run.
+    parser.add_argument("--seed_everything", type=int, default=0)
+    parser.add_argument("--run_dir", type=str)
+    parser.add_lightning_class_args(_trainer_with_exact_limits, "trainer")
+    parser.set_defaults({f"trainer.{key}": value for key, value in TRAINER_DEFAULTS.items()})
+    parser.add_argument("--model.backbone", type=dict)  # `Backbone` checks and builds it.
+    parser.add_class_arguments(
+        Classifier, "model", skip={"backbone"}, fail_untyped=False, instantiate=False
+    )
+    parser.add_lightning_class_args(LightningDataModule, "data", subclass_mode=True)
+    parser.add_class_arguments(GeneralizationBounds, "bounds", skip={"train_data"})
+    return parser
+
+
+def _trainer_with_exact_limits(
+    limit_train_batches: Any = None,
+    limit_val_batches: Any = None,
+    limit_test_batches: Any = None,
+    limit_predict_batches: Any = None,
+    **others: Any,
+) -> Trainer:
+    """The Trainer, with a signature under which the parser reads the limits as they are written.
+
+    A limit of 1 is one batch, and 1.0 is all. Given `int | float`, the parser may try `float`
+    first: the order comes from typing's cache, and so from which packages happen to be installed.
+    """
+    return Trainer(
+        limit_train_batches=limit_train_batches,
+        limit_val_batches=limit_val_batches,
+        limit_test_batches=limit_test_batches,
+        limit_predict_batches=limit_predict_batches,
+        **others,
+    )
+
+
+def _without_unwritable(node: Any) -> Any:
+    """A copy without the note that the parser writes for a default such as `transform=ToTensor()`.
+
+    Read back from a config, the note itself would become the argument.
+    """
+    if isinstance(node, list):
+        return [_without_unwritable(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        name: _without_unwritable(value)
+        for name, value in node.items()
+        if not (isinstance(value, str) and value.startswith(UNWRITABLE))
+    }

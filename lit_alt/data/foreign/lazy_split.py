@@ -1,0 +1,101 @@
+"""A Split over a user's map-style data set, whose transforms run at every read.
+
+The data set's random transforms cannot be turned off. So "the image before augmentation" is one
+fixed draw of them, and to augment an image is to read it again with another seed.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import torch
+from lightning.pytorch.utilities.seed import isolate_rng
+from torch import Tensor
+
+from lit_alt.data.augmentation import Preprocessing
+from lit_alt.data.foreign.items import Items, fingerprint
+from lit_alt.data.splits import Split
+from lit_alt.errors import InputError
+from lit_alt.sharding import Shard
+
+MOST_IMAGES_REMEMBERED = 100_000
+
+
+@dataclass(frozen=True)
+class OwnTransforms(Preprocessing):
+    """Leaves normalisation and augmentation to the data set."""
+
+    is_random: bool = False
+    # Regularizers hand `augment` pixels, not row numbers. This leads back from them to the item.
+    origins: OrderedDict[int, tuple[Items, int]] = field(
+        default_factory=OrderedDict, repr=False, compare=False
+    )
+
+    def remember(self, image: Tensor, items: Items, row: int) -> None:
+        key = fingerprint(image)
+        self.origins[key] = items, row
+        self.origins.move_to_end(key)
+        if len(self.origins) > MOST_IMAGES_REMEMBERED:
+            self.origins.popitem(last=False)
+
+    def normalize(self, images: Tensor, dtype: torch.dtype) -> Tensor:
+        return images.to(dtype, copy=True)
+
+    def augmenter(
+        self, generator: torch.Generator, shard: Shard, dtype: torch.dtype
+    ) -> Callable[[Tensor], Tensor]:
+        def sample(count: int) -> Tensor:
+            return torch.randint(2**62, (count,), generator=generator, device=generator.device)
+
+        def augment(images: Tensor) -> Tensor:
+            seeds = shard.draw(sample, len(images)).tolist()
+            origins = [self.origins.get(fingerprint(image)) for image in images.cpu()]
+            known = [origin for origin in origins if origin]
+            if len(known) < len(images) and self.is_random:
+                raise InputError(
+                    "step.augment got images that were changed, so the DataModule's transforms "
+                    "cannot be drawn again. Augment first and change the result, and use mixed or "
+                    "full precision."
+                )
+            if len(known) < len(images) or not known:
+                return self.normalize(images, dtype)
+            with isolate_rng(include_cuda=False):
+                fresh = [
+                    items.draw(row, seed) for (items, row), seed in zip(known, seeds, strict=True)
+                ]
+            return _as_batch(fresh).to(images.device, dtype)
+
+        return augment
+
+
+@dataclass(frozen=True)
+class LazySplit(Split):
+    """`images` holds only the items' numbers. `batch` reads them, as float32."""
+
+    items: Items
+    transforms: OwnTransforms
+
+    def select(self, rows: Tensor) -> Self:
+        return replace(self, images=self.images[rows.cpu()], labels=self.labels[rows])
+
+    def to(self, device: torch.device) -> Self:
+        return replace(self, labels=self.labels.to(device))
+
+    def checksum(self) -> str:
+        pixels = torch.tensor(self.items.fingerprints)[self.images]
+        return Split(pixels if self.items.is_repeatable else self.images, self.labels).checksum()
+
+    def batch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        numbers = self.images[rows.cpu()].tolist()
+        with isolate_rng(include_cuda=False):
+            images = [self.items.draw(number) for number in numbers]
+        for image, number in zip(images, numbers, strict=True):
+            self.transforms.remember(image, self.items, number)
+        batch = _as_batch(images) if images else torch.empty(0, *self.items.shape)
+        return batch.to(self.labels.device), self.labels[rows]
+
+
+def _as_batch(images: list[Tensor]) -> Tensor:
+    """Channels-last, as the backbone's weights are."""
+    return torch.stack([image.permute(1, 2, 0) for image in images]).permute(0, 3, 1, 2)

@@ -1,0 +1,25 @@
+"""Reads a run's checkpoint, without running any code that it holds."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from lit_alt.errors import InputError
+from lit_alt.files import read_error
+from lit_alt.runs.folder import check_format_version
+
+
+def read_checkpoint(path: Path, tensors: bool = True) -> dict[str, Any]:
+    """The checkpoint's contents. Without `tensors`, their values are not read from the file."""
+    try:
+        checkpoint = torch.load(path, map_location="cpu" if tensors else "meta", weights_only=True)
+    except PermissionError as error:
+        raise read_error(path, error) from error
+    except Exception as error:  # A damaged file fails in many ways.
+        raise InputError(
+            f"Cannot read {path}: it is damaged, or holds more than tensors and plain data. "
+            "Restore it from a copy, or train again in a new --run_dir."
+        ) from error
+    check_format_version(checkpoint, path)
+    return checkpoint

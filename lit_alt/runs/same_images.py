@@ -1,0 +1,66 @@
+"""Tells runs on different images apart, though the seed draws a run's subsets."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from lit_alt.runs.identity import digest
+from lit_alt.runs.names import DATA_SETS
+from lit_alt.runs.stored import StoredRun
+
+# With any of these keys, the split's checksum changes with the seed.
+DRAWN_BY_SEED = {
+    "train": ("data.train_size", "data.val_size", "data.reference_size", "data.label_noise"),
+    "val": ("data.val_size",),
+    "test": ("data.test_size",),
+}
+
+
+def identify_images(runs: Sequence[StoredRun]) -> list[str]:
+    """For finished runs with the same settings, a name each: the same for the same data."""
+    by_source = all(map(_has_source, runs))
+    names = [_seedless_name(run, by_source) for run in runs]
+    checksums = defaultdict(set)
+    for name, run in zip(names, runs, strict=True):
+        checksums[name, run.seed].add(digest(run.result["checksums"]))
+    # If one seed drew different images twice, nothing says which data the other seeds had.
+    mixed = {name for (name, _), found in checksums.items() if len(found) > 1}
+    return [
+        digest(run.result["checksums"]) if name in mixed else name
+        for name, run in zip(names, runs, strict=True)
+    ]
+
+
+def is_fully_checked(run: StoredRun) -> bool:
+    return _has_source(run) or _fixed_checksums(run) == run.result["checksums"]
+
+
+def own_root(run: StoredRun) -> str | None:
+    """For a user's own images, the folder is all that the settings say of them."""
+    return None if run.settings["data.class_path"] in DATA_SETS else run.data_root
+
+
+def _seedless_name(run: StoredRun, by_source: bool) -> str:
+    evidence = [_fixed_checksums(run), run.result["sizes"]]
+    if by_source:
+        evidence.append(run.result["source"])
+    elif evidence[0] != run.result["checksums"]:
+        evidence.append(own_root(run))
+    return digest(evidence)
+
+
+def _is_ours(run: StoredRun) -> bool:
+    """A user's own DataModule may split its training set by the seed, and no key would show it."""
+    return run.settings["data.class_path"].startswith("lit_alt.")
+
+
+def _has_source(run: StoredRun) -> bool:
+    return _is_ours(run) and "source" in run.result
+
+
+def _fixed_checksums(run: StoredRun) -> dict[str, str]:
+    return {
+        split: checksum
+        for split, checksum in run.result["checksums"].items()
+        if (_is_ours(run) or split == "test")
+        and not any(run.settings.get(key) for key in DRAWN_BY_SEED.get(split, ()))
+    }

@@ -1,0 +1,164 @@
+"""Finds the runs under a folder: those that are there, and those that a sweep planned."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lit_alt.errors import InputError
+from lit_alt.files import read_error
+from lit_alt.runs.folder import CONFIG_HEADER, RunFolder
+from lit_alt.runs.identity import Settings, differences, experiment_settings, flatten, is_config
+from lit_alt.runs.manifest import SweepFolder
+
+RESULT_TYPES: dict[str, type | tuple[type, ...]] = {
+    "test/error": (int, float),
+    "test/count": int,
+    "epoch": int,
+    "steps": int,
+    "dataset": str,
+    "sizes": dict,
+    "checksums": dict,
+    "hardware": dict,
+    "subset": bool,
+    "stopped_early": bool,
+}
+
+
+@dataclass
+class StoredRun:
+    """A run as a table sees it, which may be finished, unfinished or only planned.
+
+    `config` is empty if nothing says what the run was. With no `result`, `fault` says why.
+    """
+
+    name: str
+    folder: RunFolder
+    config: dict[str, Any] = field(default_factory=dict)
+    result: dict[str, Any] = field(default_factory=dict)
+    fault: str = ""
+
+    @property
+    def seed(self) -> int:
+        return self.config["seed_everything"]
+
+    @property
+    def data_root(self) -> str | None:
+        return dict(flatten(self.config)).get("data.root")
+
+    @cached_property
+    def settings(self) -> Settings:
+        return experiment_settings(self.config)
+
+
+def find_runs(root: Path) -> list[StoredRun]:
+    """The planned runs in their sweep's order, then any others."""
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder. Give a run's folder, or one that holds runs.")
+    folders = list(_walk(root))
+    runs, planned = [], set()
+    for folder in folders:
+        for entry in SweepFolder(folder).read_manifest()[1]:
+            planned.add((folder / entry.folder).resolve())
+            runs += _against_plan(_found_run(folder / entry.folder, root), entry.config)
+    for path in folders:
+        if is_run_folder(path) and path.resolve() not in planned:
+            runs.append(_found_run(path, root))
+    if not runs:
+        raise InputError(f"There are no runs in {root}. Give a folder that fit or sweep wrote.")
+    return runs
+
+
+def read_run(path: Path) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    """The settings of the run in a folder, and its result if it has finished."""
+    folder = RunFolder(path)
+    if os.path.lexists(folder.result):
+        result = checked_result(folder)
+        return result["config"], result
+    if not is_run_folder(path):
+        raise InputError(
+            f"There is no run in {path}. Give a folder that fit wrote, "
+            "or use load_runs for a folder of runs."
+        )
+    if not (config := stored_config(folder)):
+        raise InputError(f"{folder.config} is damaged. Repeat the run's fit command.")
+    return config, None
+
+
+def is_run_folder(path: Path) -> bool:
+    folder = RunFolder(path)
+    return os.path.lexists(folder.result) or CONFIG_HEADER in config_text(folder)
+
+
+def config_text(folder: RunFolder) -> str:
+    try:
+        return folder.config.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return ""
+
+
+def checked_result(folder: RunFolder) -> dict[str, Any]:
+    result = folder.read_result()
+    is_whole = all(isinstance(result.get(key), kind) for key, kind in RESULT_TYPES.items())
+    metrics = (value for key, value in result.items() if "/" in key)
+    is_finite = all(isinstance(value, int | float) and math.isfinite(value) for value in metrics)
+    if not (is_whole and is_finite and is_config(result.get("config"))):
+        raise InputError(f"{folder.result} is damaged: a value is missing, or is not a number.")
+    return result
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    """Each folder once, through links too."""
+
+    def fail(error: OSError) -> None:  # To pass over it would drop its runs in silence.
+        raise read_error(Path(error.filename), error)
+
+    seen = set()
+    for name, children, _ in os.walk(root, onerror=fail, followlinks=True):
+        path = Path(name)
+        is_new = path.resolve() not in seen
+        seen.add(path.resolve())
+        children[:] = sorted(set(children) - {"wandb"}) if is_new else []
+        if is_new:
+            yield path
+
+
+def _found_run(path: Path, root: Path) -> StoredRun:
+    name = root.resolve().name if path == root else os.path.relpath(path, root)
+    folder = RunFolder(path)
+    if os.path.lexists(folder.result):
+        try:
+            result = checked_result(folder)
+            return StoredRun(name, folder, result["config"], result)
+        except InputError:
+            fault = "result.json is damaged, or from a newer lit_alt"
+    else:
+        fault = "unfinished" if is_run_folder(path) else "not started"
+    return StoredRun(name, folder, stored_config(folder), fault=fault)
+
+
+def _against_plan(found: StoredRun, config: dict[str, Any]) -> list[StoredRun]:
+    """A result counts for the experiment that it ran, whatever was planned for its folder."""
+    plan = StoredRun(
+        found.name, found.folder, config, fault=found.fault or "holds another experiment"
+    )
+    if not found.result:
+        return [plan]
+    as_planned = found.seed == plan.seed and not differences(found.config, config, "pool")
+    return [found] if as_planned else [plan, found]
+
+
+def stored_config(folder: RunFolder) -> dict[str, Any]:
+    """The contents of config.yaml, or {} if they are not a run's settings."""
+    try:
+        # Through JSON, to refuse what only YAML can hold.
+        config = json.loads(json.dumps(yaml.safe_load(config_text(folder))))
+    except (yaml.YAMLError, TypeError, ValueError):
+        return {}
+    return config if is_config(config) else {}

@@ -1,0 +1,122 @@
+"""Builds the parts of a run from its `Config`: the data, the model and the Trainer."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch import Callback, Trainer, seed_everything
+
+from lit_alt.callbacks import GeneralizationBounds
+from lit_alt.callbacks.checkpoint_guard import KeepLastGoodCheckpoint
+from lit_alt.callbacks.record import RunRecord
+from lit_alt.callbacks.resume import ResumeAtNextEpoch
+from lit_alt.config import data_section
+from lit_alt.config.loading import with_current_defaults
+from lit_alt.config.parser import parse, run_parser
+from lit_alt.config.resolved import Config
+from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.errors import InputError
+from lit_alt.module import Classifier
+from lit_alt.runs.default_folder import default_folder
+from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.identity import flatten
+from lit_alt.runs.names import wandb_groups
+from lit_alt.training.trainer import build_trainer
+
+if TYPE_CHECKING:
+    from lit_alt.reporting.wandb_logger import WandbRunLogger
+
+# Given a DataModule's class and its arguments, it returns the data to use.
+MakeData = Callable[..., ImageDataModule]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """All that one `fit` needs. Building them writes nothing."""
+
+    config: Config
+    data: ImageDataModule
+    model: Classifier
+    trainer: Trainer
+    folder: RunFolder
+    record: RunRecord
+    wandb: "WandbRunLogger | None"
+
+
+def build(config: Config) -> Parts:
+    """Build the parts that train a run and record it in its folder."""
+    check_length(config)
+    name, settings = f"{config.name}-seed{config.seed}", config.settings
+    folder = RunFolder(config.run_dir or default_folder(name, settings, with_current_defaults))
+    data, model, bounds, arguments = instantiate(config)
+    model.run_config = settings
+
+    record = RunRecord(folder, arguments["enable_checkpointing"] is not False)
+    callbacks: list[Callback] = [bounds]
+    if not arguments["fast_dev_run"]:
+        callbacks += [ResumeAtNextEpoch(), KeepLastGoodCheckpoint(folder.checkpoint), record]
+    wandb = None
+    if arguments["logger"] in (None, True):
+        from lit_alt.reporting.wandb_logger import WandbRunLogger  # wandb is slow to import.
+
+        wandb = WandbRunLogger(folder.path, dict(flatten(settings)) | wandb_groups(settings))
+    arguments["default_root_dir"] = arguments["default_root_dir"] or str(folder.path)
+    trainer = build_trainer(arguments, callbacks, wandb)
+    return Parts(config, data, model, trainer, folder, record, wandb)
+
+
+def plain_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
+    return data_class(**arguments)
+
+
+def instantiate(
+    config: Config, make_data: MakeData = plain_data
+) -> tuple[ImageDataModule, Classifier, GeneralizationBounds, dict[str, Any]]:
+    """Return the data, the model, the callback for the bounds, and the Trainer's arguments."""
+    parsed, backbone = parse(config.settings)
+    # The initial weights depend on this order: the seed, the data, the backbone.
+    seed_everything(config.seed, workers=True, verbose=False)
+    with _as_input_error():
+        data = data_section.instantiate(parsed.pop("data"), make_data)
+        network = backbone.build(data, config.stated_sizes)
+        del parsed["model.backbone"]
+        made = run_parser().instantiate(parsed)
+        return data, Classifier(network, **vars(made.model)), made.bounds, vars(made.trainer)
+
+
+def build_data(config: Config, make_data: MakeData = plain_data) -> ImageDataModule:
+    """Build the run's data alone, download it if need be, and draw its splits."""
+    parsed, _ = parse(config.settings)
+    seed_everything(config.seed, workers=True, verbose=False)
+    with _as_input_error():
+        data = data_section.instantiate(parsed.data, make_data)
+    data.prepare_data()
+    _ = data.splits
+    return data
+
+
+def check_length(config: Config) -> None:
+    """Require a run of at least one step, which ends in a test."""
+    epochs, steps = config["trainer.max_epochs"], config["trainer.max_steps"]
+    if epochs == 0 or steps == 0 or max(epochs or -1, steps) < 1:
+        raise InputError(
+            "The run needs a length for its schedule to stretch over. "
+            f"Set trainer.max_epochs (now {epochs}) or trainer.max_steps (now {steps}) above 0."
+        )
+    for key in "trainer.limit_train_batches", "trainer.limit_test_batches":
+        if config[key] == 0:
+            raise InputError(f"{key} must be above 0: a run ends with a test error.")
+
+
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    """Report a class's complaint about its arguments, which the parser may have wrapped."""
+    try:
+        yield
+    except (ValueError, MisconfigurationException) as error:
+        own: BaseException | None = error
+        while own and not isinstance(own, InputError):
+            own = own.__cause__
+        raise InputError(str(own) if own else " ".join(str(error).split())) from error

@@ -1,0 +1,50 @@
+"""How much work a run is, and a warning before one that would take a CPU hours or months."""
+
+import logging
+import math
+import time
+
+import torch
+from lightning.pytorch import Trainer
+
+from lit_alt.data.datamodule import ImageDataModule
+
+log = logging.getLogger(__name__)
+
+WARN_ABOVE_S = 3600
+
+
+def images_trained_on(trainer: Trainer, data: ImageDataModule) -> float:
+    """The number of images in all steps of the run, under the Trainer's limits."""
+    per_epoch, limit = len(data.splits.train), trainer.limit_train_batches
+    limit *= data.batch_size if isinstance(limit, int) else per_epoch
+    epochs, steps = trainer.max_epochs or -1, trainer.max_steps
+    return min(
+        min(per_epoch, limit) * epochs if epochs > 0 else math.inf,
+        steps * trainer.accumulate_grad_batches * data.batch_size if steps > 0 else math.inf,
+    )
+
+
+def warn_if_slow_on_cpu(operations: float) -> None:
+    seconds = operations / _operations_per_second()
+    if seconds > WARN_ABOVE_S:
+        log.warning(
+            f"On this CPU, the run would take roughly {_duration(seconds)} or more. "
+            "Use a GPU, or a smaller setting:\n"
+            "  --model.backbone.depth 16 --model.backbone.width 1 --trainer.max_epochs 4"
+        )
+
+
+def _operations_per_second(side: int = 768) -> float:
+    """The rate of matrix multiplication, which a network's layers at best approach."""
+    matrix, times = torch.ones(side, side), []
+    for _ in range(3):
+        start = time.perf_counter()
+        torch.mm(matrix, matrix)
+        times.append(time.perf_counter() - start)
+    return 2 * side**3 / min(times)
+
+
+def _duration(seconds: float) -> str:
+    hours = seconds / 3600
+    return f"{hours:.1f} hours" if hours < 48 else f"{hours / 24:,.0f} days"

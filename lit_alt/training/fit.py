@@ -1,0 +1,145 @@
+"""Trains a run in its folder, or resumes it from what the folder holds."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import nullcontext
+from typing import Any
+
+from lit_alt.config.loading import changes_from
+from lit_alt.config.resolved import Config
+from lit_alt.errors import InputError, describe_fault
+from lit_alt.files import atomic_writer, write_text
+from lit_alt.reporting.summary import closing_summary
+from lit_alt.runs.checkpoint import read_checkpoint
+from lit_alt.runs.folder import FORMAT_VERSION, RunFolder
+from lit_alt.training.build import Parts, build
+from lit_alt.training.cost import images_trained_on, warn_if_slow_on_cpu
+from lit_alt.training.hardware import describe_hardware
+from lit_alt.training.process import contained
+from lit_alt.training.ranks import check_relaunchable, end_launched_ranks, ranks_end_together
+from lit_alt.training.result import build_result
+from lit_alt.training.trial import try_parts
+from lit_alt.training.views_picture import sample_views
+
+log = logging.getLogger(__name__)
+
+Result = dict[str, Any]
+
+
+@contained()
+def fit_config(config: Config) -> tuple[RunFolder, Result | None]:
+    """Build a run and fit it. Returns its folder and its result."""
+    parts = build(config)
+    return parts.folder, fit(parts)
+
+
+def fit(parts: Parts) -> Result | None:
+    """Train what is left of the run, and print its summary. `fast_dev_run` gives no result."""
+    trainer, folder = parts.trainer, parts.folder
+    with ranks_end_together(trainer):
+        # Before Lightning starts any other rank, so that a fault is reported once, and early.
+        parts.data.prepare_data()
+        operations = try_parts(parts.model, parts.data, trainer)
+        if not folder.is_finished():
+            check_relaunchable(trainer)
+        if parts.config["trainer.fast_dev_run"]:
+            trainer.fit(parts.model, datamodule=parts.data)
+            log.info("The trial passed. With trainer.fast_dev_run, nothing is written.")
+            return None
+        # A finished run is only read, so its folder need not be writable.
+        writes = trainer.is_global_zero and not folder.is_finished()
+        with folder.locked() if writes else nullcontext():
+            if folder.is_finished():
+                result = folder.read_result()
+                _check_same_experiment(parts, result)
+                closing: str | None = "This run has already finished, so nothing was trained."
+            else:
+                result, closing = _train_and_close_wandb(parts, operations)
+        if trainer.is_global_zero:
+            print("", closing_summary(result, folder), *filter(None, [closing]), sep="\n")
+    return result
+
+
+def _train_and_close_wandb(parts: Parts, operations: float) -> tuple[Result, str | None]:
+    try:
+        result = _train(parts, operations)
+    except BaseException:
+        end_launched_ranks(parts.trainer)  # First, so that they do not wait for W&B.
+        if parts.wandb:
+            parts.wandb.close(None)
+        raise
+    return result, parts.wandb.close(result) if parts.wandb else None
+
+
+def _train(parts: Parts, operations: float) -> Result:
+    trainer, folder, data = parts.trainer, parts.folder, parts.data
+    checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
+    if checkpoint:
+        _check_same_experiment(parts, read_checkpoint(checkpoint, tensors=False))
+    if trainer.is_global_zero:
+        folder.write_config(parts.config.as_yaml())
+        _announce(parts, operations, resuming=checkpoint is not None)
+    trainer.fit(parts.model, datamodule=data, ckpt_path=checkpoint)
+    if not (rows := parts.record.rows):
+        raise InputError("The run was stopped before its first step. Raise trainer.max_time.")
+
+    result = build_result(trainer, data, rows, _test_metrics(parts), parts.model.total_steps)
+    result = {"format_version": FORMAT_VERSION, **result, "config": parts.config.settings}
+    # On every rank, in case the regularizer talks to the others.
+    views = sample_views(parts.model.backbone, parts.model.regularizer, data)
+    if trainer.is_global_zero:
+        _write_pictures(parts, views, result)
+        folder.write_result(result)
+    return result
+
+
+def _write_pictures(parts: Parts, views: Any, result: Result) -> None:
+    """Write views.png and report.html. A fault here must not cost the run its result."""
+    folder = parts.folder
+    try:
+        from lit_alt.reporting.report import render_report  # matplotlib is slow to import.
+
+        if views:
+            with atomic_writer(folder.views) as file:
+                views.save(file, format="png")
+            if parts.wandb:
+                parts.wandb.log_views(folder.views)
+        name, config = folder.path.resolve().name, parts.config.as_yaml()
+        page = render_report(name, config, parts.record.rows, result, folder.views)
+        write_text(folder.report, page)
+    except Exception as error:
+        log.warning(
+            f"The report could not be written: {describe_fault(error)}. "
+            f"To try again: python -m lit_alt report {folder.path}"
+        )
+
+
+def _test_metrics(parts: Parts) -> dict[str, float]:
+    last, splits = parts.record.rows[-1], parts.data.splits
+    if splits.heldout is splits.test and last.get("heldout/count") == len(splits.test):
+        return {f"test/{name}": last[f"heldout/{name}"] for name in ("error", "loss", "count")}
+    parts.trainer.test(parts.model, datamodule=parts.data, verbose=False)
+    return parts.model.epoch_metrics
+
+
+def _announce(parts: Parts, operations: float, resuming: bool) -> None:
+    model, data, hardware = parts.model, parts.data, describe_hardware(parts.trainer)
+    parameters = sum(parameter.numel() for parameter in model.backbone.parameters())
+    log.info(
+        f"{'Resuming' if resuming else 'Training'} {type(model.regularizer).__name__} on "
+        f"{len(data.splits.train):,} {data.name} images, {parameters:,} parameters, "
+        f"{hardware['world_size']} × {hardware['device']}, {hardware['precision']}\n"
+        f"Run folder: {parts.folder.path}"
+    )
+    if parts.trainer.strategy.root_device.type == "cpu":
+        warn_if_slow_on_cpu(operations * images_trained_on(parts.trainer, data))
+
+
+def _check_same_experiment(parts: Parts, stored: Mapping[str, Any]) -> None:
+    """Compare with the run's checkpoint or result. config.yaml won't do, since people edit it."""
+    if changes := changes_from(stored["config"], parts.config, "resume"):
+        raise InputError(
+            f"{parts.folder.path} holds a different experiment:\n{changes}\n"
+            "Undo these changes to resume it, or give another --run_dir."
+        )
+    parts.data.check_same_images(stored["checksums"])

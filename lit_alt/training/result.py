@@ -1,0 +1,47 @@
+"""Assembles result.json."""
+
+import platform
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from typing import Any
+
+from lightning.pytorch import Trainer
+
+from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.data.description import Description
+from lit_alt.training.hardware import describe_hardware
+from lit_alt.version import __version__
+
+
+def build_result(
+    trainer: Trainer,
+    data: ImageDataModule,
+    rows: Sequence[Mapping[str, float]],
+    test: Mapping[str, float],
+    planned_steps: float,
+) -> dict[str, Any]:
+    sizes = {name: len(getattr(data.splits, name)) for name in ("train", "labelled", "val", "test")}
+    if data.splits.reference:
+        sizes["reference"] = len(data.splits.reference)
+    official_train, official_test = data.official_sizes
+    # Limits on steps or batches shorten an epoch without changing the splits.
+    trained_on = min(sizes["labelled"], max(row["train/count"] for row in rows))
+    return {
+        **test,
+        **rows[-1],
+        "dataset": data.name,
+        "data": Description.of(data).as_dict(),
+        "sizes": sizes,
+        "subset": trained_on < official_train or test["test/count"] < official_test,
+        "checksums": data.checksums,
+        "source": data.splits.source,
+        "steps": trainer.global_step,
+        "stopped_early": trainer.global_step < planned_steps,
+        "seed": data.seed,
+        "versions": {
+            "lit_alt": __version__,
+            "python": platform.python_version(),
+            **{name: version(name) for name in ("torch", "lightning", "numpy")},
+        },
+        "hardware": describe_hardware(trainer),
+    }

@@ -1,0 +1,163 @@
+import typing
+from pathlib import Path
+
+import pytest
+import yaml
+
+from lit_alt.cli import main
+from lit_alt.runs.identity import flatten
+from tests.helpers import EXPERIMENTS, ROOT, config_of, error_of, parts_of
+
+QUICKSTART = EXPERIMENTS / "quickstart.yaml"
+PAPER_TEXT = ROOT / "configs" / "paper_text.yaml"
+
+
+def settings_of(*arguments):
+    return dict(flatten(config_of(list(map(str, arguments))).settings))
+
+
+def write(name, text):
+    path = Path(name)
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def child(text, name="child.yaml"):
+    return write(name, f"extends: ['{QUICKSTART}']\n{text}\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model: {optimizer: {init_args: {lr: 5e-4}}}",
+        "model: {optimizer: {lr: 5e-4}}",
+        "model: {optimizer: {class_path: SGD, init_args: {lr: 5e-4}}}",
+        "model.optimizer.lr: 5e-4\ntrainer:\ndata:",
+    ],
+)
+def test_overriding_one_key_keeps_the_rest(text):
+    expected = settings_of("--config", QUICKSTART) | {"model.optimizer.lr": 0.0005}
+    assert settings_of("--config", child(text)) == expected
+
+
+@pytest.mark.parametrize(
+    "switch",
+    [
+        ["--model.regularizer", "VAT"],
+        ["--model.regularizer.class_path=lit_alt.regularizers.VAT"],
+        ["--model.regularizer", "{class_path: VAT}"],
+        ["--config", "vat.yaml"],
+    ],
+)
+def test_switching_class_keeps_no_argument(switch):
+    write("vat.yaml", "model: {regularizer: VAT}")
+    settings = settings_of("--config", QUICKSTART, *switch, "--model.regularizer.radius", 3)
+    assert (settings["model.regularizer.weight"], settings["model.regularizer.radius"]) == (1, 3)
+    assert "model.regularizer.size" not in settings
+
+
+def test_naming_the_same_class_keeps_its_arguments():
+    same = settings_of("--config", QUICKSTART, "--model.regularizer", "DualCutout")
+    assert same == settings_of("--config", QUICKSTART)
+
+
+def test_flags_beat_files_wherever_they_stand():
+    assert settings_of("--trainer.max_epochs", 7, "-c", QUICKSTART)["trainer.max_epochs"] == 7
+
+
+def test_interpolation_sees_overrides():
+    file = child("trainer: {min_epochs: '${trainer.max_epochs}'}")
+    settings = settings_of("--config", file, "--trainer.max_epochs=7", "--vars.cutout_size=5")
+    assert (settings["trainer.min_epochs"], settings["model.regularizer.size"]) == (7, 5)
+
+
+def test_a_shared_ancestor_applies_once():
+    child("trainer: {max_epochs: 7}", "parts/short.yaml")
+    child("data: {batch_size: 8}", "parts/small.yaml")
+    settings = settings_of(
+        "--config", write("parts/both.yaml", "extends: [short.yaml, small.yaml]")
+    )
+    assert (settings["trainer.max_epochs"], settings["data.batch_size"]) == (7, 8)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_as_people_save_them(tmp_path, monkeypatch, encoding):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    file = child("data:\n  root: ~/mes données", "à côté/run one.yaml")
+    file.write_bytes(file.read_text(encoding="utf-8").replace("\n", "\r\n").encode(encoding))
+    assert settings_of("--config", f"~/{file}")["data.root"] == str(tmp_path / "mes données")
+
+
+@pytest.mark.parametrize("name", ["2024", "007", "1e3", "true", "a=b"])
+def test_a_folder_name_stays_text(tmp_path, name):
+    parts = parts_of([f"--config={QUICKSTART}", "--run_dir", name, "--data.root", name])
+    assert (parts.folder.path, parts.data.root) == (Path(name), tmp_path / name)
+
+
+def test_callbacks_append_as_in_lightning():
+    flags = "--trainer.callbacks+=EarlyStopping", "--trainer.callbacks.monitor=heldout/loss"
+    parts = parts_of([f"--config={QUICKSTART}", *flags])
+    assert parts.trainer.early_stopping_callback.monitor == "heldout/loss"
+
+
+def test_print_config_shows_the_merged_result(tmp_path, capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(["fit", f"--config={QUICKSTART}", "--print_config", "--model.backbone.depth=22"])
+    printed = capsys.readouterr().out
+    assert not stop.value.code
+    assert list(tmp_path.iterdir()) == []
+    assert yaml.safe_load(printed)["model"]["backbone"]["init_args"]["depth"] == 22
+    expected = settings_of("--config", QUICKSTART, "--model.backbone.depth=22")
+    assert settings_of("--config", write("printed.yaml", printed)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("extends: [bad.yaml]", "cycle: bad.yaml -> bad.yaml"),
+        ("extends: [gone.yaml]", "bad.yaml extends gone.yaml"),
+        ("a: 1\n\tb: 2", "bad.yaml, line 2"),
+        ("trainer: {}\ntrainer: {}", "duplicate key"),
+        ("- a\n- b", "bad.yaml is not a config"),
+        ("Not Found", "bad.yaml is not a config"),
+        ("a: " + "[" * 999 + "]" * 999, "more than 20 deep"),
+        ("#" * 200_000, "limit is 100,000 bytes"),
+        ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("a: &a [*a]", "bad.yaml"),
+        ("seed_everything: ${nowhere}", "Cannot fill in seed_everything"),
+        ("model: {regularizer: [VAT]}", "model.regularizer must be a class name"),
+        ("trainer: 3", "trainer"),
+        ("vars: {cutout_sise: 5}", "Did you mean vars.cutout_size?"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_bad_file_is_named(capsys, text, complaint):
+    arguments = ["fit", "--config", QUICKSTART, "--config", write("bad.yaml", text)]
+    assert complaint in error_of(capsys, arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "lost"),
+    [
+        (["-c", PAPER_TEXT, "-c", QUICKSTART], "paper_text.yaml"),
+        (["-c", QUICKSTART, "--data.train_size=50", "--data=SVHN"], "--data.train_size"),
+        (["-c", QUICKSTART, "--vars.masks=per_image", "--model.regularizer=VAT"], "--vars.masks"),
+        (["-c", QUICKSTART, "--vars.size=1"], "--vars.size"),
+        (["-c", QUICKSTART, "-c", PAPER_TEXT, "--vars.masks=per_image", "--data=Digits"], None),
+        (["-c", QUICKSTART, "--data=SVHN", "--data.init_args.train_size=50"], None),
+    ],
+)
+def test_a_setting_without_effect_gets_a_warning(capsys, arguments, lost):
+    settings_of(*arguments)
+    warnings = capsys.readouterr().err
+    assert f"{lost} has no effect" in warnings if lost else warnings == ""
+
+
+def test_a_limit_of_1_is_one_batch_whatever_typing_has_cached():
+    for clear in typing._cleanups:
+        clear()
+    assert typing.get_args(typing.Optional[float | int | None])[0] is float  # noqa: UP045
+    limits = "--trainer.limit_val_batches=1", "--trainer.limit_test_batches=1.0"
+    trainer = parts_of([f"--config={QUICKSTART}", *limits]).trainer
+    assert (repr(trainer.limit_val_batches), repr(trainer.limit_test_batches)) == ("1", "1.0")
