@@ -1,45 +1,71 @@
-"""A finished run in words."""
+"""Describes a finished run in words, for the terminal, tables and reports."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.validity import (
+    NOT_CERTIFIED,
+    VACUOUS,
+    broken_conditions,
+    selected_on_test,
+    status_of,
+)
 
 BOUND_LOSSES = {"zero_one": "0-1 loss", "ramp": "ramp loss", "clipped_ce": "clipped CE"}
 BOUND_TERMS = ("train", "heldout", "product", "certified", "direct")
 
 
 def headline(result: Mapping[str, Any]) -> str:
+    error = f"Test error {result['test/error']:.2%} on {result['test/count']:,} images"
+    if result.get("trained_elsewhere"):
+        return f"{error}, for a network that was trained elsewhere"
     epochs = result["epoch"] + 1
-    return (
-        f"Test error {result['test/error']:.2%} on {result['test/count']:,} images, "
-        f"after {result['steps']:,} steps in {epochs} epoch{'s' * (epochs != 1)}"
-    )
+    return f"{error}, after {result['steps']:,} steps in {epochs} epoch{'s' * (epochs != 1)}"
 
 
 def caveats(result: Mapping[str, Any]) -> list[str]:
-    """What makes the result less than its experiment's name suggests."""
-    notes = {
-        "subset": f"Subset: the run used less than the official {result['dataset']} splits.",
-        "stopped_early": (
+    """List what makes the result less than its experiment's name suggests."""
+    found = []
+    if result["subset"]:
+        found.append(f"Subset: the run used less than the official {result['dataset']} splits.")
+    if result["stopped_early"]:
+        found.append(
             "Stopped early: the learning-rate schedule did not run to its end. "
             "If the held-out split decided that, the bounds certify nothing."
-        ),
-    }
-    noise = result["config"]["data"].get("init_args", {}).get("label_noise")
-    noisy = [f"Label noise: each training label was redrawn with probability {noise}."]
-    found = [note for flag, note in notes.items() if result[flag]] + noisy * bool(noise)
+        )
+    if noise := result["config"]["data"].get("init_args", {}).get("label_noise"):
+        found.append(f"Label noise: each training label was redrawn with probability {noise}.")
     sampled, labelled = result.get("bound/train_count"), result["sizes"]["labelled"]
     if sampled and sampled < labelled:
         found.append(f"The bound terms are for {sampled:,} of the {labelled:,} training images.")
+    return found + bound_caveats(result) + selected_on_test(result)
+
+
+def bound_caveats(result: Mapping[str, Any]) -> list[str]:
+    """Say why the bounds are not certified, or else what they leave out and assume."""
+    if "bound/heldout_count" not in result:
+        return []
+    if broken := broken_conditions(result):
+        return broken
+    found = []
+    if copies := result.get("bound/copies_left_out"):
+        found.append(f"The bounds leave out held-out copies of training images: {copies:,}.")
+    if "init_from" in result:
+        found.append("The bounds assume that no held-out image had a part in model.init_from.")
     return found
 
 
 def bound_table(result: Mapping[str, Any]) -> list[list[str]]:
-    """A header and a row for each loss, per cent but for cross-entropy. Empty without bounds."""
-    forms = {loss: ".4f" if loss == "clipped_ce" else ".2%" for loss in BOUND_LOSSES}
+    """Return a header and a row for each loss, or nothing if the run has no bounds."""
+
+    def cell(loss: str, term: str) -> str:
+        key, form = f"bound/{loss}/{term}", ".4f" if loss == "clipped_ce" else ".2%"
+        status = status_of(key, result)
+        return f"{result[key]:{form}}" + f" ({status})" * (status in (VACUOUS, NOT_CERTIFIED))
+
     rows = [
-        [name, *(f"{result[f'bound/{loss}/{term}']:{forms[loss]}}" for term in BOUND_TERMS)]
+        [name, *(cell(loss, term) for term in BOUND_TERMS)]
         for loss, name in BOUND_LOSSES.items()
         if f"bound/{loss}/train" in result
     ]
@@ -47,10 +73,9 @@ def bound_table(result: Mapping[str, Any]) -> list[list[str]]:
 
 
 def closing_summary(result: Mapping[str, Any], folder: RunFolder) -> str:
-    table = [
-        f"  {name:<10}" + "".join(f"{cell:>11}" for cell in cells)
-        for name, *cells in bound_table(result)
-    ]
+    rows = bound_table(result)
+    widths = [max(9, *map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    table = [f"  {name:<10}" + "".join(map(str.rjust, cells, widths[1:])) for name, *cells in rows]
     files = folder.result, folder.report, folder.metrics, folder.config, folder.checkpoint
     names = (str(file.relative_to(folder.path)) for file in files if file.exists())
     where = [f"Results are in {folder.path}", f"  {', '.join(names)}"]
