@@ -18,6 +18,8 @@ METHODS = {
     "lit_alt.regularizers.DualCutout": "Dual-cutout",
     "lit_alt.regularizers.PiModel": "Π-model",
     "lit_alt.regularizers.VAT": "VAT",
+    "lit_alt.regularizers.MeanTeacher": "Mean Teacher",
+    "lit_alt.regularizers.FixMatch": "FixMatch",
 }
 DUAL_VERSIONS = {"logit_mse, per_batch": "code", "softmax_l2, per_image": "text"}
 # Without dots, which W&B's queries read as nesting.

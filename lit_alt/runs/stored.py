@@ -1,22 +1,34 @@
 """Finds the runs under a folder: those that are there, and those that a sweep planned."""
 
 import json
+import logging
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import yaml
+from filelock import FileLock
 
 from lit_alt.errors import InputError
-from lit_alt.files import read_error
-from lit_alt.runs.folder import CONFIG_HEADER, RunFolder
-from lit_alt.runs.identity import Settings, differences, experiment_settings, flatten, is_config
+from lit_alt.files import read_error, write_error, write_text
+from lit_alt.runs.folder import CONFIG_HEADER, FORMAT_VERSION, RunFolder, check_format_version
+from lit_alt.runs.identity import (
+    Settings,
+    differences,
+    digest,
+    experiment_settings,
+    flatten,
+    is_config,
+)
 from lit_alt.runs.manifest import SweepFolder
 
+log = logging.getLogger(__name__)
+
+LATER_VALUES = "later_values.json"
 RESULT_TYPES: dict[str, type | tuple[type, ...]] = {
     "test/error": (int, float),
     "test/count": int,
@@ -104,13 +116,59 @@ def config_text(folder: RunFolder) -> str:
 
 
 def checked_result(folder: RunFolder) -> dict[str, Any]:
+    """The contents of result.json, with the values that were added to the run later."""
     result = folder.read_result()
     is_whole = all(isinstance(result.get(key), kind) for key, kind in RESULT_TYPES.items())
-    metrics = (value for key, value in result.items() if "/" in key)
-    is_finite = all(isinstance(value, int | float) and math.isfinite(value) for value in metrics)
-    if not (is_whole and is_finite and is_config(result.get("config"))):
+    if not (is_whole and _has_numbers(result) and is_config(result.get("config"))):
         raise InputError(f"{folder.result} is damaged: a value is missing, or is not a number.")
-    return result
+    return result | {k: v for k, v in _later_values(folder, result).items() if k not in result}
+
+
+def add_values(folder: RunFolder, values: Mapping[str, Any]) -> None:
+    """Keep values with a finished run, so that tables, reports and `load_run` show them.
+
+    A key with a slash holds a finite number, and any other key holds plain data. A value replaces
+    an earlier addition under its key, but never one of result.json, which is left as it is.
+
+    Example:
+        `add_values(RunFolder("runs/dual"), {"test/fog/error": 0.31, "test/fog/count": 500})`
+    """
+    result, path = folder.read_result(), folder.path / LATER_VALUES
+    if not _has_numbers(values):
+        raise InputError(f"Only finite numbers can be kept with a run, and not all are: {values}")
+    try:
+        with FileLock(folder.path / ".later_values.lock"):
+            merged = _later_values(folder, result) | dict(values)
+            record = {"format_version": FORMAT_VERSION, "of": _training(result), "values": merged}
+            write_text(path, json.dumps(record, allow_nan=False, indent=2) + "\n")
+    except OSError as error:
+        raise write_error(path, error) from error
+
+
+def _later_values(folder: RunFolder, result: Mapping[str, Any]) -> dict[str, Any]:
+    """What `add_values` kept. Values from an earlier training in the same folder do not count."""
+    path = folder.path / LATER_VALUES
+    try:
+        record = json.loads(path.read_bytes())
+        check_format_version(record, path)
+        if not _has_numbers(record["values"]):
+            raise ValueError("A value is not a number.")
+        return record["values"] if record["of"] == _training(result) else {}
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, KeyError, AttributeError, InputError):
+        log.warning(f"{path} is damaged, or from a newer lit_alt, so its values are left out.")
+        return {}
+
+
+def _training(result: Mapping[str, Any]) -> str:
+    """A hash that tells one training from another."""
+    return digest([result.get(key) for key in ("config", "steps", "train/loss", "test/error")])
+
+
+def _has_numbers(values: Mapping[str, Any]) -> bool:
+    metrics = (value for key, value in values.items() if "/" in key)
+    return all(isinstance(value, int | float) and math.isfinite(value) for value in metrics)
 
 
 def _walk(root: Path) -> Iterator[Path]:
