@@ -2,8 +2,10 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,9 +35,19 @@ class Split:
             digest.update(tensor.cpu().contiguous().numpy().data)
         return digest.hexdigest()[:16]
 
+    @cached_property
+    def fingerprints(self) -> list[int]:
+        """A hash of each image's pixels."""
+        return [fingerprint(image) for image in self.images.cpu().contiguous().numpy()]
+
     def batch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Images in NCHW order, which is a channels-last view of them, and labels."""
         return self.images[rows].permute(0, 3, 1, 2), self.labels[rows]
+
+
+def fingerprint(pixels: np.ndarray) -> int:
+    """Hash a contiguous array to 63 bits, which fit in an int64 tensor."""
+    return int.from_bytes(hashlib.sha256(pixels.data).digest()[:8], "big") >> 1
 
 
 def balanced_rows(labels: Tensor, size: int, generator: torch.Generator) -> Tensor:

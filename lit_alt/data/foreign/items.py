@@ -1,6 +1,5 @@
 """Reads and checks the items of a user's map-style data set, each under a seed of its own."""
 
-import hashlib
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ import torch
 from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor
 
+from lit_alt.data import splits
 from lit_alt.errors import InputError, describe_fault
 from lit_alt.seeding import derive_seed
 
@@ -32,8 +32,7 @@ def _seed_all(seed: int) -> None:
 
 
 def fingerprint(image: Tensor) -> int:
-    pixels = image.detach().to("cpu", torch.float32).contiguous().numpy()
-    return int.from_bytes(hashlib.sha256(pixels.data).digest()[:8], "big") >> 1
+    return splits.fingerprint(image.detach().to("cpu", torch.float32).contiguous().numpy())
 
 
 class Items:

@@ -7,6 +7,7 @@ fixed draw of them, and to augment an image is to read it again with another see
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import torch
@@ -82,8 +83,12 @@ class LazySplit(Split):
     def to(self, device: torch.device) -> Self:
         return replace(self, labels=self.labels.to(device))
 
+    @cached_property
+    def fingerprints(self) -> list[int]:
+        return [self.items.fingerprints[number] for number in self.images.tolist()]
+
     def checksum(self) -> str:
-        pixels = torch.tensor(self.items.fingerprints)[self.images]
+        pixels = torch.tensor(self.fingerprints, dtype=torch.long)
         return Split(pixels if self.items.is_repeatable else self.images, self.labels).checksum()
 
     def batch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
