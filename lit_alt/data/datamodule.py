@@ -12,6 +12,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 
 from lit_alt.data.augmentation import Preprocessing
+from lit_alt.data.copies import copies_among
 from lit_alt.data.loaders import EpochOrder, EvaluationLoader, TrainingLoader
 from lit_alt.data.splits import Split, balanced_rows, other_rows, stratified_rows, with_label_noise
 from lit_alt.data.subclass_checks import check_attributes, check_images
@@ -38,6 +39,11 @@ class Splits:
     @property
     def heldout(self) -> Split:
         return self.val or self.test
+
+    @property
+    def seen(self) -> tuple[Split | None, ...]:
+        """The splits that training sees, with or without their labels."""
+        return self.train, self.reference
 
 
 class ImageDataModule(LightningDataModule, ABC):
@@ -141,6 +147,17 @@ class ImageDataModule(LightningDataModule, ABC):
     @cached_property
     def checksums(self) -> dict[str, str]:
         return {"train": self.splits.train.checksum(), "test": self.splits.test.checksum()}
+
+    @cached_property
+    def heldout_copies(self) -> torch.Tensor:
+        """A boolean mask, on the CPU, of the held-out images that training also sees."""
+        return copies_among(self.splits.heldout, *self.splits.seen)
+
+    @cached_property
+    def copy_counts(self) -> dict[str, int]:
+        """How many held-out images, and how many test images, training also sees."""
+        tested = copies_among(self.splits.test, *self.splits.seen)
+        return {"heldout": int(self.heldout_copies.sum()), "test": int(tested.sum())}
 
     def require_checks(self) -> None:
         """Check a subclass's attributes now, and its images as soon as they have been read."""

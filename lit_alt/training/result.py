@@ -32,6 +32,7 @@ def build_result(
         "dataset": data.name,
         "data": Description.of(data).as_dict(),
         "sizes": sizes,
+        "copies": data.copy_counts,
         "subset": trained_on < official_train or test["test/count"] < official_test,
         "checksums": data.checksums,
         "source": data.splits.source,
