@@ -9,7 +9,8 @@ from contextlib import nullcontext
 from typing import Any, cast
 
 import torch
-from lightning.pytorch import LightningModule
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import GradientAccumulationScheduler
 from lightning.pytorch.cli import OptimizerCallable
 from lightning.pytorch.utilities.seed import isolate_rng
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
@@ -38,6 +39,8 @@ log = logging.getLogger(__name__)
 TRIAL_IMAGES = 3
 # Looking at the loss makes the host wait for the device, so it is not done at every step.
 STEPS_BETWEEN_LOSS_CHECKS = 100
+# The module records these under train/ itself, so a regularizer's log of that name is renamed.
+RENAMED_LOGS = {name: f"regularizer_{name}" for name in ("loss", "count", "lr")}
 DIVERGED = (
     "Training diverged: lower model.optimizer.lr or the regularizer's weight. "
     "Any checkpoint is from an earlier epoch."
@@ -85,6 +88,7 @@ class Classifier(LightningModule):
         self._compile = compile
         self._compiled_step: CompiledStep | None = None
         self._outputs = Outputs()
+        self._warned_of: set[str] = set()
         self.total_steps: float = 0  # Known once there is a Trainer.
 
     @property
@@ -166,7 +170,7 @@ class Classifier(LightningModule):
         optimizer = self.build_optimizer(self.parameters())
         if type(self.backbone) is WideResNet and not list(self.regularizer.parameters()):
             optimizer = fused(optimizer, self.trainer)
-        total = self.total_steps = max(self.trainer.estimated_stepping_batches, 1)
+        total = self.total_steps = _planned_steps(self.trainer)
 
         def factor(step: int) -> float:
             return self._lr_decay ** sum(step / total >= point for point in self._lr_milestones)
@@ -192,7 +196,7 @@ class Classifier(LightningModule):
         torch.manual_seed(seed)
         self._training_metrics, self._recorded = {}, {}
         self._step_means = StepMeans()
-        self._images_seen = 0
+        self._images_seen = self._batches_seen = 0
         self._epoch_start = time.perf_counter()
 
     def training_step(self, batch_and_shard: tuple[Batch, Shard], batch_idx: int) -> Tensor:
@@ -207,16 +211,21 @@ class Classifier(LightningModule):
         else:
             losses = self.regularizer(self.backbone, batch, step)
 
-        self._step_means.add({**losses.logs, "loss": losses.total}, shard.size)
-        self._images_seen += shard.batch_size
+        # An optimizer such as SAM repeats the step at other weights. Only the first is recorded.
+        if batch_idx >= self._batches_seen:
+            self._batches_seen = batch_idx + 1
+            self._step_means.add({**self._renamed(losses.logs), "loss": losses.total}, shard.size)
+            self._images_seen += shard.batch_size
         self._learning_rate = self.trainer.optimizers[0].param_groups[0]["lr"]
         return losses.total * shard.weight
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         trainer = self.trainer
         if trainer.global_step == self.total_steps:
-            # Evaluate the final weights, even in mid-epoch or between two scheduled evaluations.
             trainer.should_stop = True
+            trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
+        if trainer.should_stop:
+            # Evaluate the final weights, even in mid-epoch or between two scheduled evaluations.
             trainer.check_val_every_n_epoch = 1
         if (batch_idx + 1) % STEPS_BETWEEN_LOSS_CHECKS == 0:
             self._require_finite_loss()
@@ -253,6 +262,15 @@ class Classifier(LightningModule):
 
     def on_test_epoch_end(self) -> None:
         self._record_evaluation("test")
+
+    def _renamed(self, logs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        for name in (logs.keys() & RENAMED_LOGS) - self._warned_of:
+            self._warned_of.add(name)
+            log.warning(
+                f"train/{name} is lit_alt's own key, so the regularizer's log {name!r} is "
+                f"recorded as train/{RENAMED_LOGS[name]}."
+            )
+        return {RENAMED_LOGS.get(name, name): value for name, value in logs.items()}
 
     def _end_training_pass(self) -> None:
         """Runs once an epoch, before any evaluation or checkpoint."""
@@ -291,6 +309,16 @@ class Classifier(LightningModule):
                 f"{split}/count": len(labels),
             }
         )
+
+
+def _planned_steps(trainer: Trainer) -> float:
+    """The run's optimizer steps. Lightning's estimate ignores a schedule of accumulation."""
+    steps, epochs = trainer.estimated_stepping_batches, range(trainer.max_epochs or 0)
+    for callback in trainer.callbacks:  # type: ignore[attr-defined]
+        if isinstance(callback, GradientAccumulationScheduler) and epochs:
+            sizes = map(callback.get_accumulate_grad_batches, epochs)
+            steps = min(steps, sum(math.ceil(trainer.num_training_batches / n) for n in sizes))
+    return max(steps, 1)
 
 
 def trial_images(network: nn.Module, data: ImageDataModule) -> Tensor:

@@ -67,7 +67,7 @@ def flatten(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
         if isinstance(value, dict):
             yield from flatten(value, prefix if name == "init_args" else f"{prefix}{name}.")
         else:
-            yield prefix + name, value
+            yield f"{prefix}{name}", value
 
 
 def is_under(key: str, sections: tuple[str, ...]) -> bool:
