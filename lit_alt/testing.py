@@ -48,7 +48,9 @@ def check_regularizer(build: Build) -> None:
 class _Trial(nn.Module):
     """A new network and regularizer, the same each time."""
 
-    def __init__(self, build: Build, dtype: torch.dtype, batch_norm: bool = True) -> None:
+    def __init__(
+        self, build: Build, dtype: torch.dtype, batch_norm: bool = True, confidence: float = 1
+    ) -> None:
         super().__init__()
         torch.default_generator.manual_seed(0)
         self.network = nn.Sequential(
@@ -60,7 +62,10 @@ class _Trial(nn.Module):
             nn.Tanh(),
             nn.Linear(12, CLASSES),
         )
+        with torch.no_grad():
+            self.network[-1].weight.mul_(confidence)
         self.regularizer = build()
+        self.regularizer.on_network_ready(self.network)
         self.dtype = dtype
         self.to(dtype)
 
@@ -187,9 +192,16 @@ def _check_weight_zero(build: Build, batch: Batch) -> None:
 
 
 def _check_weight_matters(build: Build, batch: Batch) -> None:
-    off, on = (_Trial(partial(build, weight=weight), torch.float64) for weight in (0.0, 1.0))
+    def gradient(weight: float, confidence: float) -> Tensor:
+        trial = _Trial(partial(build, weight=weight), torch.float64, confidence=confidence)
+        return trial.gradient(trial(batch).total)
+
     _require(
-        not torch.equal(off.gradient(off(batch).total), on.gradient(on(batch).total)),
+        # A penalty may apply only to confident predictions, as FixMatch's does.
+        any(
+            not gradient(0.0, confidence).equal(gradient(1.0, confidence))
+            for confidence in (1, 100)
+        ),
         "Weights 0 and 1 give the same gradient. Is the penalty detached, or always 0?",
     )
 

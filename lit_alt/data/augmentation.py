@@ -2,43 +2,63 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+from torchvision.transforms.v2.functional import resize
 
 from lit_alt.sharding import Shard
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """A data set's treatment of its images. `mean` and `std` are for pixels from 0 to 255."""
+    """How a data set's images are cropped, flipped, resized and normalised.
+
+    Attributes:
+        mean: Each channel's mean, for pixels from 0 to 255.
+        std: Each channel's standard deviation, on the same scale.
+        padding: The largest random shift of a training image, in pixels.
+        flip: Whether training images are mirrored at random.
+        resize: The side of the square to which images are scaled, after any crop and flip.
+    """
 
     mean: tuple[float, ...]
     std: tuple[float, ...]
     padding: int
     flip: bool
+    resize: int | None = field(default=None, kw_only=True)  # A subclass's fields keep their place.
 
     def normalize(self, images: Tensor, dtype: torch.dtype) -> Tensor:
+        """Turn a batch of images into the network's input, with no augmentation."""
+        if self.resize:
+            wide = images.to(torch.promote_types(dtype, torch.float32))
+            images = resize(wide, [self.resize, self.resize])
         mean, std = (_per_channel(values, images.device, dtype) for values in (self.mean, self.std))
         return (images.to(dtype) - mean) / std
 
     def augmenter(
         self, generator: torch.Generator, shard: Shard, dtype: torch.dtype
     ) -> Callable[[Tensor], Tensor]:
-        """A function that gives each image a fresh random crop and flip, and normalises it."""
+        """A function that gives each image a fresh random crop and flip, and normalises it.
+
+        Called with `same_flip=True`, it repeats the flips of the call before.
+        """
+        flips: list[Tensor] = []
         offsets = 2 * self.padding + 1
         choices = offsets**2 * (2 if self.flip else 1)
 
         def sample(count: int) -> Tensor:
             return torch.randint(choices, (count,), generator=generator, device=generator.device)
 
-        def augment(images: Tensor) -> Tensor:
+        def augment(images: Tensor, same_flip: bool = False) -> Tensor:
             choice = shard.draw(sample, len(images)).to(images.device)
-            top, left, flip = choice // offsets % offsets, choice % offsets, choice >= offsets**2
-            return self.normalize(crop_and_flip(images, self.padding, top, left, flip), dtype)
+            top, left = choice // offsets % offsets, choice % offsets
+            if not same_flip:
+                flips[:] = [choice >= offsets**2]
+            return self.normalize(crop_and_flip(images, self.padding, top, left, flips[0]), dtype)
 
         return augment
 

@@ -20,6 +20,8 @@ class WideResNet(nn.Module):
             "original" is that of Zagoruyko and Komodakis, which their text cites.
         dropout: The probability of dropout between the two convolutions of each block.
         in_channels: The number of channels of an image.
+        uniform_norm_scale: Whether batch norm's scales start at draws from U(0, 1) instead of 1,
+            as they did in PyTorch 0.3, which both reference networks ran on.
     """
 
     def __init__(
@@ -30,6 +32,7 @@ class WideResNet(nn.Module):
         variant: Variant = "released",
         dropout: float = 0.0,
         in_channels: int = 3,
+        uniform_norm_scale: bool = False,
     ) -> None:
         super().__init__()
         if depth < 10 or (depth - 4) % 6:
@@ -55,6 +58,9 @@ class WideResNet(nn.Module):
         self.head = nn.Linear(channels, num_classes)
         if not released:
             self._initialize_as_he()
+        for layer in self.modules():
+            if uniform_norm_scale and isinstance(layer, nn.BatchNorm2d):
+                nn.init.uniform_(layer.weight)
 
     def forward(self, images: Tensor) -> Tensor:
         maps = self.activation(self.norm(self.blocks(self.stem(images))))

@@ -3,6 +3,8 @@
 from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step, logits_of
 from lit_alt.regularizers.discrepancy_penalty import DiscrepancyPenalty
 from lit_alt.regularizers.dual_cutout import DualCutout
+from lit_alt.regularizers.fixmatch import FixMatch
+from lit_alt.regularizers.mean_teacher import MeanTeacher
 from lit_alt.regularizers.pi_model import PiModel
 from lit_alt.regularizers.single_cutout import SingleCutout
 from lit_alt.regularizers.stability import Stability
@@ -15,7 +17,9 @@ __all__ = [
     "Batch",
     "DiscrepancyPenalty",
     "DualCutout",
+    "FixMatch",
     "Losses",
+    "MeanTeacher",
     "PiModel",
     "Regularizer",
     "SingleCutout",

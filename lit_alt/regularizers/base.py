@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from lit_alt.regularizers.augmenter import Augmenter
 from lit_alt.sharding import Shard
 
 
@@ -15,8 +16,9 @@ class Batch(NamedTuple):
 
     Attributes:
         images: The labelled images.
-        labels: Their classes.
-        unlabelled: With `data.labelled_size`, as many again from all training images.
+        labels: Their classes. With smoothing or mixing, a row of class probabilities for each.
+        unlabelled: With `data.labelled_size`, `data.unlabelled_ratio` times as many from all
+            training images.
         reference: With `data.reference_size`, as many again from the images that it sets aside.
     """
 
@@ -44,14 +46,27 @@ class Step(NamedTuple):
     Attributes:
         fraction: The part of the whole run that is done, from 0 to 1.
         generator: Seeded afresh from the run's seed and the step.
-        augment: A fresh crop and flip, then normalisation.
+        augment: Makes a fresh view of images. It is `strong` if `data.policy` is set, else `weak`.
         shard: This rank's part of the global batch.
     """
 
     fraction: float
     generator: torch.Generator
-    augment: Callable[[Tensor], Tensor]
+    augment: Callable[..., Tensor]
     shard: Shard = Shard()
+
+    def weak(self, images: Tensor) -> Tensor:
+        """Give each image a fresh crop and flip, and normalise it."""
+        return self._augmenter().weak(images)
+
+    def strong(self, images: Tensor) -> Tensor:
+        """Distort each image by `data.policy`, or by RandAugment if none is set, then as `weak`."""
+        return self._augmenter().strong(images)
+
+    def _augmenter(self) -> Augmenter:
+        if isinstance(self.augment, Augmenter):
+            return self.augment
+        return Augmenter(self.augment, self.generator, self.shard)
 
     def randint(self, high: int, images: Tensor) -> Tensor:
         """One integer in [0, high) for each image."""
@@ -95,6 +110,15 @@ class Regularizer(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, network: nn.Module, batch: Batch, step: Step) -> Losses: ...
+
+    def on_network_ready(self, network: nn.Module) -> None:
+        """Called once the network is built, before any checkpoint is loaded.
+
+        Create here the modules and buffers that depend on it, so that checkpoints restore them.
+        """
+
+    def on_optimizer_step(self, network: nn.Module) -> None:
+        """Called after each update of the weights."""
 
 
 def logits_of(network: nn.Module, images: Tensor) -> Tensor:

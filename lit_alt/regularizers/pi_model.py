@@ -16,6 +16,12 @@ def gaussian_ramp(fraction: float, length: float) -> float:
     return 1.0 if fraction >= length else math.exp(-5 * (1 - fraction / length) ** 2)
 
 
+def noisy_view(images: Tensor, step: Step, noise: float, **options: bool) -> Tensor:
+    """A fresh augmentation of the images, plus Gaussian noise with the deviation `noise`."""
+    view = step.augment(images, **options)
+    return view + noise * step.randn_like(view)
+
+
 class PiModel(Regularizer):
     """Cross-entropy on one noisy view, plus its squared softmax difference from a second.
 
@@ -23,9 +29,16 @@ class PiModel(Regularizer):
         weight: The factor on the difference, which is averaged over images and classes.
         noise: The standard deviation of the Gaussian noise on normalised images.
         ramp: The fraction of the run over which the weight rises; 80 of 300 epochs by default.
+        shared_flip: Whether an image's two views are mirrored alike, as Laine and Aila's are.
     """
 
-    def __init__(self, weight: float = 100.0, noise: float = 0.15, ramp: float = 80 / 300) -> None:
+    def __init__(
+        self,
+        weight: float = 100.0,
+        noise: float = 0.15,
+        ramp: float = 80 / 300,
+        shared_flip: bool = False,
+    ) -> None:
         super().__init__()
         check_range("weight", weight, 0)
         check_range("noise", noise, 0)
@@ -33,10 +46,12 @@ class PiModel(Regularizer):
         self.weight = weight
         self.noise = noise
         self.ramp = ramp
+        self.second_view = {"same_flip": True} if shared_flip else {}
 
     def forward(self, network: nn.Module, batch: Batch, step: Step) -> Losses:
         images = batch.all_images()
-        x1, x2 = self._view(images, step), self._view(images, step)
+        x1 = noisy_view(images, step, self.noise)
+        x2 = noisy_view(images, step, self.noise, **self.second_view)
         ramped = self.weight * gaussian_ramp(step.fraction, self.ramp)
         # A tensor, because a number that changes would be compiled anew at each step.
         weight = x1.new_full((), ramped, dtype=torch.promote_types(x1.dtype, torch.float32))
@@ -48,7 +63,3 @@ class PiModel(Regularizer):
         logits1, logits2 = logits_of(network, x1), logits_of(network, x2)
         consistency = mse_loss(logits1.softmax(dim=1), logits2.softmax(dim=1))
         return fit_plus_consistency(batch, [logits1], consistency, weight)
-
-    def _view(self, images: Tensor, step: Step) -> Tensor:
-        view = step.augment(images)
-        return view + self.noise * step.randn_like(view)

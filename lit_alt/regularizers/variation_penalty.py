@@ -5,7 +5,7 @@ It uses differences where the appendix has derivatives, which miss the kinks of 
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, one_hot
 
 from lit_alt.errors import check_range
 from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step
@@ -70,4 +70,5 @@ def _with_guessed_labels(network: nn.Module, images: Tensor, labels: Tensor) -> 
     if len(labels) == len(images):
         return labels
     with torch.no_grad(), frozen_running_stats(network):
-        return torch.cat([labels, network(images)[len(labels) :].argmax(dim=1)])
+        guesses = network(images)[len(labels) :].argmax(dim=1)
+    return torch.cat([labels, guesses if labels.ndim == 1 else one_hot(guesses, labels.shape[1])])

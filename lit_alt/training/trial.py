@@ -8,14 +8,18 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor, nn
+from torch.nn.functional import one_hot
 from torch.utils.flop_counter import FlopCounterMode
 
 from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.data.recipe import apply_recipe
 from lit_alt.data.splits import Split
 from lit_alt.errors import InputError, describe_fault
 from lit_alt.models.checks import try_training
 from lit_alt.module import Classifier, trial_images
+from lit_alt.optimizers import SAM
 from lit_alt.regularizers import Batch, Losses, Regularizer, Step
+from lit_alt.regularizers.soft_labels import HARD_LABELS, Mixer, SoftLabels
 from lit_alt.seeding import seeded_generator
 from lit_alt.sharding import Shard
 
@@ -35,9 +39,13 @@ def try_parts(model: Classifier, data: ImageDataModule, trainer: Trainer) -> flo
     with isolate_rng(include_cuda=False):
         network, regularizer = trial_copies(model.backbone, model.regularizer)
         _try_network(network, data, trainer)
+        _check_optimizer(model, trainer)
         try:
+            if model.soft_labels:
+                _try_probabilities(model, data)
             with FlopCounterMode(display=False) as counter:
-                trial_step(network, regularizer, data, STEP_IMAGES).losses.total.backward()
+                step = trial_step(network, regularizer, data, STEP_IMAGES, model.soft_labels)
+                step.losses.total.backward()
         except InputError:
             raise
         except Exception as error:
@@ -60,25 +68,77 @@ def trial_copies(network: nn.Module, regularizer: Regularizer) -> tuple[nn.Modul
 
 
 def trial_step(
-    network: nn.Module, regularizer: Regularizer, data: ImageDataModule, size: int
+    network: nn.Module,
+    regularizer: Regularizer,
+    data: ImageDataModule,
+    size: int,
+    soft_labels: SoftLabels = HARD_LABELS,
+    as_probabilities: bool = False,
 ) -> TrialStep:
     """Compute the loss of `size` training images, as at the end of a run. It changes the parts."""
 
-    def some_of(split: Split) -> tuple[Tensor, Tensor]:
+    def some_of(split: Split, count: int = size) -> tuple[Tensor, Tensor]:
         order = torch.randperm(len(split), generator=seeded_generator(data.seed, "views"))
-        return split.batch(order[torch.arange(size) % len(split)])
+        return split.batch(order[torch.arange(count) % len(split)])
 
     def record(_: nn.Module, arguments: tuple[Any, ...]) -> None:
         inputs.append(arguments[0].detach().clone())
 
     splits, inputs = data.splits, list[Tensor]()
-    unlabelled = None if splits.labelled is splits.train else some_of(splits.train)[0]
-    reference = some_of(splits.reference)[0] if splits.reference else None
-    batch = Batch(*some_of(splits.labelled), unlabelled, reference)
+    images, labels = some_of(splits.labelled)
+    batch = Batch(
+        images,
+        one_hot(labels, data.num_classes).float() if as_probabilities else labels,
+        None
+        if splits.labelled is splits.train
+        else some_of(splits.train, size * data.unlabelled_ratio)[0],
+        some_of(splits.reference)[0] if splits.reference else None,
+    )
     generator = seeded_generator(data.seed, "views", "step")
-    augment = data.preprocessing.augmenter(generator, Shard(), torch.float32)
+    batch, augment = apply_recipe(data, soft_labels, batch, generator, Shard(), torch.float32)
     with network.register_forward_pre_hook(record), torch.compiler.set_stance("force_eager"):
-        return TrialStep(batch, regularizer(network, batch, Step(1.0, generator, augment)), inputs)
+        losses = regularizer(network, batch, Step(1.0, generator, augment))
+    if isinstance(augment.mix, Mixer):
+        augment.mix.check_use()
+    return TrialStep(batch, losses, inputs)
+
+
+def _try_probabilities(model: Classifier, data: ImageDataModule) -> None:
+    """Require the same loss from classes as from rows of probabilities that mean the same."""
+
+    def loss(as_probabilities: bool) -> Tensor:
+        parts = trial_copies(model.backbone, model.regularizer)
+        # More than 2 images on 2 classes, or a row of labels would broadcast against the batch.
+        size = STEP_IMAGES + (data.num_classes == STEP_IMAGES)
+        with isolate_rng(include_cuda=False):
+            return trial_step(*parts, data, size, as_probabilities=as_probabilities).losses.total
+
+    try:
+        expected = loss(as_probabilities=False)
+    except Exception:  # Either it takes only probabilities, or the step itself will fail too.
+        return
+    try:
+        if torch.allclose(loss(as_probabilities=True), expected, rtol=1e-4, equal_nan=True):
+            return
+        cause = "they change its loss even when they are 0 and 1"
+    except Exception as error:
+        cause = describe_fault(error)
+    raise InputError(
+        "With model.label_smoothing, model.mixup or model.cutmix, batch.labels holds class "
+        f"probabilities, and {type(model.regularizer).__name__} cannot take them: {cause}. "
+        "Use the labels only through cross_entropy, or set those keys to 0."
+    )
+
+
+def _check_optimizer(model: Classifier, trainer: Trainer) -> None:
+    """In both of these cases, Lightning gives the optimizer no way to repeat the whole pass."""
+    repeats = isinstance(model.build_optimizer(model.parameters()), SAM)
+    if repeats and (trainer.accumulate_grad_batches > 1 or trainer.precision == "16-mixed"):
+        raise InputError(
+            "SAM computes each batch's gradient twice, which Lightning cannot do with "
+            "trainer.accumulate_grad_batches or with trainer.precision 16-mixed. "
+            "Raise data.batch_size instead, and use bf16-mixed or 32-true."
+        )
 
 
 def _try_network(network: nn.Module, data: ImageDataModule, trainer: Trainer) -> None:

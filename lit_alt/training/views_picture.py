@@ -12,6 +12,7 @@ from torchvision.utils import make_grid
 
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.regularizers import Regularizer
+from lit_alt.regularizers.soft_labels import HARD_LABELS, SoftLabels
 from lit_alt.training.trial import trial_copies, trial_step
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,10 @@ TILE_PIXELS = 64
 
 
 def sample_views(
-    network: nn.Module, regularizer: Regularizer, data: ImageDataModule
+    network: nn.Module,
+    regularizer: Regularizer,
+    data: ImageDataModule,
+    soft_labels: SoftLabels = HARD_LABELS,
 ) -> Image.Image | None:
     """Draw a row for each of a few training images: the image, then each input of one step.
 
@@ -30,7 +34,7 @@ def sample_views(
     """
     try:
         with isolate_rng(include_cuda=False):
-            step = trial_step(*trial_copies(network, regularizer), data, IMAGES)
+            step = trial_step(*trial_copies(network, regularizer), data, IMAGES, soft_labels)
         images = step.batch.images
         views = [view for inputs in step.inputs for view in inputs.split(IMAGES)]
         views = [view for view in views if view.shape[:2] == images.shape[:2]][:MOST_VIEWS]
@@ -45,8 +49,9 @@ def _picture(images: Tensor, inputs: list[Tensor], data: ImageDataModule) -> Ima
     ends = (0, 255) if images.dtype == torch.uint8 else (images.min(), images.max())
     plain, black, white = (
         data.preprocessing.normalize(pixels, torch.float32)
-        for pixels in (images, *(torch.full_like(images[:1, :, :1, :1], float(e)) for e in ends))
+        for pixels in (images, *(torch.full_like(images[:1], float(end)) for end in ends))
     )
+    black, white = black[..., :1, :1], white[..., :1, :1]
     columns = [
         interpolate((view - black) / (white - black), TILE_PIXELS, mode="nearest-exact")
         for view in (plain, *inputs)

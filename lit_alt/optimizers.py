@@ -1,0 +1,65 @@
+"""Sharpness-aware minimization: Foret, Kleiner, Mobahi and Neyshabur (2021), arXiv 2010.01412."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn.utils import get_total_norm
+from torch.optim import SGD
+from torch.optim.optimizer import ParamsT
+
+from lit_alt.errors import InputError, check_range
+
+
+class SAM(SGD):
+    """SGD on the gradient at w + radius · g / ‖g‖, where g is the gradient at the weights w.
+
+    `step` needs a closure that computes the loss and its gradient, and calls it twice. During the
+    second call `is_perturbed` is true, and `Classifier` leaves batch norm's statistics alone.
+
+        optimizer = SAM(network.parameters(), lr=0.1, momentum=0.9, radius=0.05)
+        optimizer.step(lambda: cross_entropy(network(images), labels).backward())
+
+    Args:
+        params: The parameters to train.
+        lr: The learning rate.
+        radius: The L2 length of the step uphill, over all parameters together.
+        kwargs: The other arguments of `torch.optim.SGD`.
+    """
+
+    is_perturbed = False
+
+    def __init__(
+        self, params: ParamsT, lr: float = 1e-3, radius: float = 0.05, **kwargs: Any
+    ) -> None:
+        check_range("model.optimizer.radius", radius, 0)
+        super().__init__(params, lr, **kwargs)
+        self.radius = radius
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        if closure is None:
+            raise InputError("SAM.step needs a closure that computes the loss and its gradient.")
+        loss = self._backward(closure)
+        weights = [p for group in self.param_groups for p in group["params"] if p.grad is not None]
+        saved = [weight.clone() for weight in weights]  # Subtracting the step again would round.
+        scale = self.radius / (get_total_norm([weight.grad for weight in weights]) + 1e-12)
+        for weight in weights:
+            weight.addcmul_(weight.grad, scale, value=-1 if self.defaults["maximize"] else 1)
+        self.is_perturbed = True
+        try:
+            self._backward(closure)
+        finally:
+            self.is_perturbed = False
+            for weight, before in zip(weights, saved, strict=True):
+                weight.copy_(before)
+        # Not super().step(), which would run this optimizer's step hooks a second time.
+        descent = SGD(self.param_groups)
+        descent.state = self.state
+        descent.step()
+        return loss
+
+    def _backward(self, closure: Callable[[], Any]) -> Any:
+        self.zero_grad()
+        with torch.enable_grad():
+            return closure()

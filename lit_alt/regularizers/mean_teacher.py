@@ -1,0 +1,65 @@
+"""Mean Teacher: Tarvainen and Valpola (2017), arXiv 1703.01780."""
+
+import copy
+
+import torch
+from torch import nn
+from torch.nn.functional import mse_loss
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from lit_alt.errors import check_range
+from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step, logits_of
+from lit_alt.regularizers.pi_model import gaussian_ramp, noisy_view
+from lit_alt.regularizers.views import fit_plus_consistency
+
+
+class MeanTeacher(Regularizer):
+    """Cross-entropy on one noisy view, plus its squared softmax difference from a teacher's view.
+
+    After each step, teacher = decay · teacher + (1 − decay) · network.
+
+    Args:
+        weight: The factor on the difference, which is averaged over images and classes.
+        noise: The standard deviation of the Gaussian noise on normalised images.
+        ramp: The fraction of the run over which the weight rises.
+        decay: The teacher's decay after the ramp.
+        ramp_decay: Its decay during the ramp, while the network changes fast.
+    """
+
+    teacher: nn.Module
+
+    def __init__(
+        self,
+        weight: float = 100.0,
+        noise: float = 0.15,
+        ramp: float = 80 / 300,
+        decay: float = 0.999,
+        ramp_decay: float = 0.99,
+    ) -> None:
+        super().__init__()
+        check_range("weight", weight, 0)
+        check_range("noise", noise, 0)
+        for name, value in ("ramp", ramp), ("decay", decay), ("ramp_decay", ramp_decay):
+            check_range(name, value, 0, 1)
+        self.weight, self.noise, self.ramp = weight, noise, ramp
+        self.decay, self.ramp_decay = decay, ramp_decay
+        self.is_ramping = ramp > 0
+
+    def on_network_ready(self, network: nn.Module) -> None:
+        self.teacher = copy.deepcopy(network).requires_grad_(False)
+
+    def forward(self, network: nn.Module, batch: Batch, step: Step) -> Losses:
+        if not hasattr(self, "teacher"):  # A plain loop need not call the hook.
+            self.on_network_ready(network)
+        self.is_ramping = step.fraction < self.ramp
+        images = batch.all_images()
+        logits = logits_of(network, noisy_view(images, step, self.noise))
+        with torch.no_grad():
+            targets = logits_of(self.teacher, noisy_view(images, step, self.noise))
+        consistency = mse_loss(logits.softmax(dim=1), targets.softmax(dim=1))
+        weight = self.weight * gaussian_ramp(step.fraction, self.ramp)
+        return fit_plus_consistency(batch, [logits], consistency, weight)
+
+    def on_optimizer_step(self, network: nn.Module) -> None:
+        average = get_ema_multi_avg_fn(self.ramp_decay if self.is_ramping else self.decay)
+        average([*self.teacher.parameters()], [*network.parameters()], None)

@@ -1,0 +1,142 @@
+"""TrivialAugment (Müller and Hutter, 2021) and RandAugment (Cubuk et al., 2020), for a batch.
+
+The operations and their ranges are torchvision's. Its classes draw once for a whole batch, from the
+global generator. Here each image has its own draw, from the generator that is given.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, pad
+from torchvision.transforms.v2.functional import autocontrast, equalize, rgb_to_grayscale
+
+from lit_alt.seeding import seeded_generator
+from lit_alt.sharding import Shard
+
+Policy = Literal["trivial", "rand"]
+TOP_LEVEL = 30  # Strengths run from 0 to this, in whole numbers.
+RAND_LEVEL = 9
+
+
+class Ranges(NamedTuple):
+    """What the operations do at the top level."""
+
+    shear: float
+    shift: Callable[[int], float]  # In pixels, given the length of the side.
+    degrees: float
+    blend: float
+    lost_bits: int
+
+
+RANGES = {
+    # torchvision shifts by up to 32 pixels at any size, which would blank most smaller images.
+    "trivial": Ranges(0.99, lambda side: min(side, 32), 135, 0.99, 6),
+    "rand": Ranges(0.3, lambda side: side * 150 / 331, 30, 0.9, 4),
+}
+
+# Each takes uint8 images, a strength from -1 to 1 for each image, and the policy's ranges.
+OPERATIONS: dict[str, Callable[[Tensor, Tensor, Ranges], Tensor]] = {
+    "Identity": lambda x, s, top: x,
+    "ShearX": lambda x, s, top: _shear(x, s * top.shear),
+    "ShearY": lambda x, s, top: _shear(x.mT, s * top.shear).mT,
+    "TranslateX": lambda x, s, top: _shift(x, s * top.shift(x.shape[3])),
+    "TranslateY": lambda x, s, top: _shift(x.mT, s * top.shift(x.shape[2])).mT,
+    "Rotate": lambda x, s, top: _rotate(x, s * math.radians(top.degrees)),
+    "Brightness": lambda x, s, top: _away_from(0, x, s * top.blend),
+    "Color": lambda x, s, top: _away_from(_grey(x), x, s * top.blend),
+    "Contrast": lambda x, s, top: _away_from(_grey(x).mean((1, 2, 3), True), x, s * top.blend),
+    "Sharpness": lambda x, s, top: _away_from(_blurred(x), x, s * top.blend),
+    "Posterize": lambda x, s, top: x & (255 << (s.abs() * top.lost_bits).round().byte()),
+    "Solarize": lambda x, s, top: torch.where(x >= 255 * (1 - s.abs()), 255 - x, x),
+    "AutoContrast": lambda x, s, top: autocontrast(x[:, :, None])[:, :, 0],
+    "Equalize": lambda x, s, top: equalize(x),
+}
+
+
+def apply_policy(
+    images: Tensor, policy: Policy, generator: torch.Generator, shard: Shard = Shard()
+) -> Tensor:
+    """Distort each of a batch of uint8 images by its own random operations.
+
+    "trivial" applies one operation at a uniform strength, and "rand" two at strength 9 of 30.
+    """
+    # Drawn on the host, which can then group the images by operation and not wait for a GPU.
+    host = on_host(generator)
+
+    def draw(high: int) -> Tensor:
+        return shard.draw(lambda count: torch.randint(high, (count,), generator=host), len(images))
+
+    for _ in range(1 if policy == "trivial" else 2):
+        chosen, sign = draw(len(OPERATIONS)), 2 * draw(2) - 1
+        level = draw(TOP_LEVEL + 1) if policy == "trivial" else RAND_LEVEL
+        images = _apply_each(images, chosen, sign * level / TOP_LEVEL, RANGES[policy])
+    return images
+
+
+def on_host(generator: torch.Generator) -> torch.Generator:
+    """A CPU generator whose draws follow from the state of `generator`, which moves on."""
+    if generator.device.type == "cpu":
+        return generator
+    torch.rand(1, generator=generator, device=generator.device)
+    return seeded_generator(*generator.get_state().tolist())  # The state is kept on the host.
+
+
+def _apply_each(images: Tensor, chosen: Tensor, strengths: Tensor, ranges: Ranges) -> Tensor:
+    order, sizes = chosen.argsort(), chosen.bincount(minlength=len(OPERATIONS)).tolist()
+    order, strengths = (t.to(images.device, non_blocking=True) for t in (order, strengths[order]))
+    groups = order.split(sizes), strengths.view(-1, 1, 1, 1).split(sizes)
+    changed = torch.empty_like(images)
+    for operation, rows, strength in zip(OPERATIONS.values(), *groups, strict=True):
+        if len(rows):
+            changed[rows] = operation(images[rows], strength, ranges)
+    return changed
+
+
+def _shear(images: Tensor, slope: Tensor) -> Tensor:
+    row, column = _coordinates(images)
+    return _sample(images, row, column + slope * (row + 0.5))
+
+
+def _shift(images: Tensor, pixels: Tensor) -> Tensor:
+    row, column = _coordinates(images)
+    return _sample(images, row, column - pixels.trunc())
+
+
+def _rotate(images: Tensor, angle: Tensor) -> Tensor:
+    row, column = _coordinates(images)
+    middle_row, middle_column = ((side - 1) / 2 for side in images.shape[2:])
+    y, x, sin, cos = row - middle_row, column - middle_column, angle.sin(), angle.cos()
+    return _sample(images, middle_row + y * cos + x * sin, middle_column + x * cos - y * sin)
+
+
+def _coordinates(images: Tensor) -> tuple[Tensor, Tensor]:
+    row, column = (torch.arange(side, device=images.device) for side in images.shape[2:])
+    return row[:, None], column
+
+
+def _sample(images: Tensor, row: Tensor, column: Tensor) -> Tensor:
+    """The nearest pixel to each position, or black beyond the border."""
+    height, width = images.shape[2:]
+    row, column = row.round().clamp(-1, height) + 1, column.round().clamp(-1, width) + 1
+    places = (row * (width + 2) + column).long().expand(images.shape).flatten(2)
+    return pad(images, (1, 1, 1, 1)).flatten(2).gather(2, places).view(images.shape)
+
+
+def _away_from(plain: Tensor | float, images: Tensor, amount: Tensor) -> Tensor:
+    """Move away from a plainer version of the images, or towards it if `amount` is negative."""
+    return (images + amount * (images.float() - plain)).clamp(0, 255).byte()
+
+
+def _grey(images: Tensor) -> Tensor:
+    return (rgb_to_grayscale(images) if images.shape[1] == 3 else images).float()
+
+
+def _blurred(images: Tensor) -> Tensor:
+    """Pillow's smoothing filter, which leaves the border alone."""
+    blurred = images.float()
+    smooth = (avg_pool2d(blurred, 3, 1, 1, divisor_override=1) + 4 * blurred) / 13
+    blurred[..., 1:-1, 1:-1] = smooth[..., 1:-1, 1:-1].round()
+    return blurred
