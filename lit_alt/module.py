@@ -21,12 +21,16 @@ from torch.optim.lr_scheduler import LambdaLR
 from lit_alt.data.datamodule import SEED_VARIABLE, ImageDataModule
 from lit_alt.data.description import Description
 from lit_alt.data.loaders import CPU_PASS_SIZE
-from lit_alt.errors import InputError, RunError, check_positive, check_range
+from lit_alt.data.recipe import apply_recipe
+from lit_alt.errors import InputError, RunError
 from lit_alt.models import WideResNet
 from lit_alt.models.checks import check_logits, try_evaluation
 from lit_alt.models.layout import set_layout
 from lit_alt.regularizers import Batch, Regularizer, Step
+from lit_alt.regularizers.extra_passes import frozen_running_stats
+from lit_alt.regularizers.soft_labels import SoftLabels
 from lit_alt.runs.folder import FORMAT_VERSION
+from lit_alt.schedule import Schedule, ScheduleShape
 from lit_alt.seeding import derive_seed, seeded_generator
 from lit_alt.sharding import Shard
 from lit_alt.speedups import CompiledStep, fused, uses_cuda_graphs
@@ -57,6 +61,11 @@ class Classifier(LightningModule):
         lr_milestones: The fractions of the run at which the learning rate falls.
         lr_decay: The factor on the learning rate at each milestone.
         compile: Whether to pass the backbone and the loss through torch.compile.
+        lr_schedule: "step" follows the milestones. "cosine" ignores them, and falls to 0.
+        lr_warmup: The fraction of the run over which the learning rate rises linearly from 0.
+        label_smoothing: The share of each label that is spread evenly over all classes.
+        mixup: The alpha of mixup's Beta(alpha, alpha) draw. 0 is off.
+        cutmix: The alpha of CutMix's draw. With mixup too, a step takes either, evenly.
     """
 
     def __init__(
@@ -67,15 +76,20 @@ class Classifier(LightningModule):
         lr_milestones: Sequence[float] = (),
         lr_decay: float = 0.1,
         compile: bool = False,
+        lr_schedule: ScheduleShape = "step",
+        lr_warmup: float = 0.0,
+        label_smoothing: float = 0.0,
+        mixup: float = 0.0,
+        cutmix: float = 0.0,
     ) -> None:
         super().__init__()
-        for milestone in lr_milestones:
-            check_range("model.lr_milestones, as fractions of the run,", milestone, 0, 1)
-        check_positive("model.lr_decay", lr_decay)
+        self._schedule = Schedule(lr_schedule, lr_warmup, tuple(lr_milestones), lr_decay)
+        self.soft_labels = SoftLabels(label_smoothing, mixup, cutmix)
         optimizer(backbone.parameters())  # Checks its arguments now, before any work is done.
         set_layout(backbone, torch.channels_last)
         self.backbone = backbone
         self.regularizer = regularizer
+        regularizer.on_network_ready(backbone)
         # Set by `fit`, which saves it in checkpoints and sends whole rows to the loggers itself.
         self.run_config: dict[str, Any] | None = None
         self._training_metrics: dict[str, float] = {}
@@ -83,8 +97,6 @@ class Classifier(LightningModule):
         self._evaluated: tuple[Tensor, Tensor] | None = None
         self._checked_on: ImageDataModule | None = None
         self.build_optimizer = optimizer
-        self._lr_milestones = tuple(lr_milestones)
-        self._lr_decay = lr_decay
         self._compile = compile
         self._compiled_step: CompiledStep | None = None
         self._outputs = Outputs()
@@ -170,12 +182,11 @@ class Classifier(LightningModule):
         optimizer = self.build_optimizer(self.parameters())
         if type(self.backbone) is WideResNet and not list(self.regularizer.parameters()):
             optimizer = fused(optimizer, self.trainer)
+        optimizer.register_step_post_hook(
+            lambda *_: self.regularizer.on_optimizer_step(self.backbone)
+        )
         total = self.total_steps = _planned_steps(self.trainer)
-
-        def factor(step: int) -> float:
-            return self._lr_decay ** sum(step / total >= point for point in self._lr_milestones)
-
-        schedule = LambdaLR(optimizer, factor)
+        schedule = LambdaLR(optimizer, lambda step: self._schedule.factor(step / total))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_fit_start(self) -> None:
@@ -204,12 +215,16 @@ class Classifier(LightningModule):
         generator = seeded_generator(
             self.data.seed, "step", self.current_epoch, batch_idx, device=self.device
         )
-        augment = self.data.preprocessing.augmenter(generator, shard, cast(torch.dtype, self.dtype))
+        batch, augment = apply_recipe(
+            self.data, self.soft_labels, batch, generator, shard, cast(torch.dtype, self.dtype)
+        )
         step = Step(self.global_step / self.total_steps, generator, augment, shard)
-        if self._compiled_step:
-            losses = self._compiled_step(batch, step)
-        else:
-            losses = self.regularizer(self.backbone, batch, step)
+        is_perturbed = getattr(self.trainer.optimizers[0], "is_perturbed", False)  # By SAM.
+        with frozen_running_stats(self) if is_perturbed else nullcontext():
+            if self._compiled_step:
+                losses = self._compiled_step(batch, step)
+            else:
+                losses = self.regularizer(self.backbone, batch, step)
 
         # An optimizer such as SAM repeats the step at other weights. Only the first is recorded.
         if batch_idx >= self._batches_seen:

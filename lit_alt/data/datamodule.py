@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import torch
 from lightning.pytorch import LightningDataModule
@@ -16,12 +17,13 @@ from lit_alt.data.copies import copies_among
 from lit_alt.data.loaders import EpochOrder, EvaluationLoader, TrainingLoader
 from lit_alt.data.splits import Split, balanced_rows, other_rows, stratified_rows, with_label_noise
 from lit_alt.data.subclass_checks import check_attributes, check_images
-from lit_alt.errors import InputError, check_range
+from lit_alt.errors import InputError, check_choice, check_range
 from lit_alt.seeding import seeded_generator
 
 log = logging.getLogger(__name__)
 
 SEED_VARIABLE = "PL_GLOBAL_SEED"  # Where `seed_everything` leaves its seed.
+PolicySetting = Literal["none", "trivial", "rand"]
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,9 @@ class ImageDataModule(LightningDataModule, ABC):
             class, as in Zhang et al. (2017). Held-out and test labels stay true.
         reference_size: Training images to set aside, after `val_size` and before `train_size`, for
             a regularizer to compare with. Their labels are not trained on, and they score nothing.
+        policy: The distortions that are drawn for each training image, before its crop and flip:
+            "trivial" is TrivialAugment (wide), and "rand" is RandAugment.
+        unlabelled_ratio: With `labelled_size`, a step's unlabelled images for each labelled one.
     """
 
     name: str
@@ -79,12 +84,18 @@ class ImageDataModule(LightningDataModule, ABC):
         labelled_size: int | None = None,
         label_noise: float = 0.0,
         reference_size: int = 0,
+        policy: PolicySetting | None = None,
+        unlabelled_ratio: int = 1,
     ) -> None:
         super().__init__()
         check_range("data.batch_size", batch_size, 1)
         check_range("data.val_size", val_size, 0)
         check_range("data.reference_size", reference_size, 0)
         check_range("data.label_noise", label_noise, 0, 1)
+        check_choice("data.policy", policy or "none", PolicySetting)
+        check_range("data.unlabelled_ratio", unlabelled_ratio, 1)
+        if unlabelled_ratio != 1 and labelled_size is None:
+            raise InputError("data.unlabelled_ratio needs hidden labels. Set data.labelled_size.")
         sizes = {"train": train_size, "test": test_size, "labelled": labelled_size}
         for split, size in sizes.items():
             if size is not None:
@@ -97,6 +108,8 @@ class ImageDataModule(LightningDataModule, ABC):
         self.labelled_size = labelled_size
         self.label_noise = label_noise
         self.reference_size = reference_size
+        self.augmentation_policy = None if policy == "none" else policy
+        self.unlabelled_ratio = unlabelled_ratio
         if not self.name:
             self.name = type(self).__name__
         if SEED_VARIABLE in os.environ:
@@ -190,9 +203,9 @@ class ImageDataModule(LightningDataModule, ABC):
         train, labelled = self.splits.train, self.splits.labelled
         unlabelled = None if labelled is train else train.to(device)
         reference = self.splits.reference.to(device) if self.splits.reference else None
-        order = EpochOrder(self.seed)
+        labelled, order, ratio = labelled.to(device), EpochOrder(self.seed), self.unlabelled_ratio
         return TrainingLoader(
-            labelled.to(device), unlabelled, self.batch_size, order, rank, world_size, reference
+            labelled, unlabelled, self.batch_size, order, rank, world_size, reference, ratio
         )
 
     def val_dataloader(self) -> EvaluationLoader:

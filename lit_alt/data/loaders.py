@@ -40,7 +40,7 @@ class TrainingLoader:
     """This rank's part of each global batch. An epoch is one pass, with its short last batch.
 
     With `unlabelled` images, it is one pass over those, and `labelled` is repeated beside them.
-    So are any `reference` images.
+    So are any `reference` images. An `unlabelled_ratio` of r makes r passes in as many steps.
     """
 
     labelled: Split
@@ -50,6 +50,7 @@ class TrainingLoader:
     rank: int
     world_size: int
     reference: Split | None = None
+    unlabelled_ratio: int = 1
 
     @property
     def image_count(self) -> int:
@@ -59,20 +60,22 @@ class TrainingLoader:
         return math.ceil(self.image_count / self.batch_size)
 
     def __iter__(self) -> Iterator[tuple[Batch, Shard]]:
-        unlabelled = self._without_labels(self.unlabelled, "unlabelled")
+        unlabelled = self._without_labels(self.unlabelled, "unlabelled", self.unlabelled_ratio)
         reference = self._without_labels(self.reference, "reference")
         for images, labels, shard in self._batches(self.labelled, "labelled"):
             yield Batch(images, labels, next(unlabelled, None), next(reference, None)), shard
 
-    def _without_labels(self, split: Split | None, stream: str) -> Iterator[Tensor]:
+    def _without_labels(self, split: Split | None, stream: str, ratio: int = 1) -> Iterator[Tensor]:
         if split:
-            yield from (images for images, _, _ in self._batches(split, stream))
+            yield from (images for images, _, _ in self._batches(split, stream, ratio))
 
-    def _batches(self, split: Split, stream: str) -> Iterator[tuple[Tensor, Tensor, Shard]]:
-        order = self.sampler.shuffle(len(split), self.image_count, stream)
-        for rows in order.to(split.labels.device).split(self.batch_size):
-            shard = Shard(self.rank, self.world_size, len(rows))
-            yield *split.batch(rows[shard.rows]), shard
+    def _batches(
+        self, split: Split, stream: str, ratio: int = 1
+    ) -> Iterator[tuple[Tensor, Tensor, Shard]]:
+        order = self.sampler.shuffle(len(split), ratio * self.image_count, stream)
+        for rows in order.to(split.labels.device).split(ratio * self.batch_size):
+            shard = Shard(self.rank, self.world_size, len(rows) // ratio)
+            yield *split.batch(rows.view(ratio, -1)[:, shard.rows].flatten()), shard
 
 
 @dataclass

@@ -58,7 +58,17 @@ EARLY_KEYS = {
 }
 # Every key that has been added since version 0.1, with its default. At that value a key counts as
 # absent, so that it changes no default folder and splits no table.
-ADDED_KEYS: Settings = {}
+ADDED_KEYS: Settings = {
+    "data.policy": None,
+    "data.unlabelled_ratio": 1,
+    "model.lr_schedule": "step",
+    "model.lr_warmup": 0.0,
+    "model.label_smoothing": 0.0,
+    "model.mixup": 0.0,
+    "model.cutmix": 0.0,
+    "model.backbone.uniform_norm_scale": False,
+    "model.regularizer.shared_flip": False,
+}
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

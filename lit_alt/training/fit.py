@@ -86,7 +86,9 @@ def _train(parts: Parts, operations: float) -> Result:
     result = build_result(trainer, data, rows, _test_metrics(parts), parts.model.total_steps)
     result = {"format_version": FORMAT_VERSION, **result, "config": parts.config.settings}
     # On every rank, in case the regularizer talks to the others.
-    views = sample_views(parts.model.backbone, parts.model.regularizer, data)
+    views = sample_views(
+        parts.model.backbone, parts.model.regularizer, data, parts.model.soft_labels
+    )
     if trainer.is_global_zero:
         _write_pictures(parts, views, result)
         folder.write_result(result)
