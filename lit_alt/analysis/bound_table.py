@@ -1,57 +1,64 @@
 """Each bound beside the quantity that it bounds."""
 
-from collections.abc import Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
-from lit_alt.keys import ANALYSIS_KEYS, KEYS, Kind
 from lit_alt.reporting.summary import BOUND_LOSSES
+from lit_alt.runs.validity import CERTIFIED, VACUOUS, Record, is_vacuous, status_of
 
 
 class Bound(NamedTuple):
-    """`observed` is held-out less training loss for a gap, and the held-out loss for a risk."""
+    """One bound, beside what it bounds.
+
+    `observed` is the held-out loss for a risk, and that minus the training loss for a gap.
+    `kind` is that of `lit_alt.keys`, or "not certified" if one of the bound's conditions fails.
+    """
 
     of: str
     method: str
     key: str
     observed: float
     value: float
-    kind: Kind
+    kind: str
     vacuous: bool
 
 
-def bounds_in(terms: Mapping[str, float]) -> list[Bound]:
-    """A bound is vacuous if it is no less than the range of its loss."""
+def kind_of(key: str, record: Record) -> str:
+    """Return the key's status, with "certified" for a bound that holds but is vacuous."""
+    return status_of(key, record).replace(VACUOUS, CERTIFIED)
+
+
+def bounds_in(terms: Record) -> list[Bound]:
+    """List the bounds in a record, which may hold a run's result as well as the terms."""
     rows = []
 
-    def add(of: str, method: str, key: str, observed: float, limit: float) -> None:
+    def add(of: str, method: str, key: str, observed: float) -> None:
         if key in terms:
-            value, kind = terms[key], (KEYS | ANALYSIS_KEYS)[key].kind
-            vacuous = value >= (0 if "log10" in key else limit)
-            rows.append(Bound(of, method, key, observed, value, kind, vacuous))
+            kind = kind_of(key, terms)
+            rows.append(Bound(of, method, key, observed, terms[key], kind, is_vacuous(key, terms)))
 
     for loss, name in BOUND_LOSSES.items():
         prefix = f"bound/{loss}"
-        heldout, limit = terms[f"{prefix}/heldout"], terms[f"{prefix}/variation"]
+        heldout = terms[f"{prefix}/heldout"]
         gaps = {"Theorem 1": f"{prefix}/product", "Theorem 1 by class": f"{prefix}/class_product"}
         if loss == "ramp":
             gaps["Equation 4"] = "eq4/proxy"
             gaps["Rademacher, last layer"] = "rademacher/head_gap"
             gaps["Rademacher, spectral"] = "rademacher/log10_spectral_gap"
         for method, key in gaps.items():
-            add(f"gap in {name}", method, key, heldout - terms[f"{prefix}/train"], limit)
-        add(f"true {name}", "Theorem 1", f"{prefix}/certified", heldout, limit)
-        add(f"true {name}", "Theorem 1 by class", f"{prefix}/class_certified", heldout, limit)
-        add(f"true {name}", "held-out alone", f"{prefix}/direct", heldout, limit)
+            add(f"gap in {name}", method, key, heldout - terms[f"{prefix}/train"])
+        add(f"true {name}", "Theorem 1", f"{prefix}/certified", heldout)
+        add(f"true {name}", "Theorem 1 by class", f"{prefix}/class_certified", heldout)
+        add(f"true {name}", "held-out alone", f"{prefix}/direct", heldout)
     if "head/product" in terms:
-        gap, limit = terms["head/heldout"] - terms["head/train"], terms["head/largest_loss"]
-        add("gap in squared loss", "Theorem 3, Z clipped", "head/product", gap, limit)
+        gap = terms["head/heldout"] - terms["head/train"]
+        add("gap in squared loss", "Theorem 3, Z clipped", "head/product", gap)
     return rows
 
 
 def format_table(bounds: list[Bound]) -> str:
     def line(of: str, method: str, observed: str, value: str, kind: str, vacuous: str) -> str:
-        return f"{of:<21}{method:<24}{observed:>9}{value:>11}  {kind:<11}{vacuous}"
+        return f"{of:<21}{method:<24}{observed:>9}{value:>11}  {kind:<15}{vacuous}"
 
     lines = [line("bound on the", "by", "observed", "bound", "kind", "vacuous")]
     for bound in bounds:

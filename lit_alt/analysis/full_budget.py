@@ -21,7 +21,7 @@ from lit_alt.measures.images import Images
 from lit_alt.measures.loaders import DatasetImages, images_of
 from lit_alt.measures.passes import Head, Pass, run_pass
 from lit_alt.measures.surfaces import Grids, grid_nodes
-from lit_alt.measures.terms import Settings, Terms, head_radius, on_unit_cube
+from lit_alt.measures.terms import Settings, Terms, head_radius, on_unit_cube, with_trivial_bounds
 from lit_alt.theory.decompositions import by_class_bounds, shuffled_discrepancy
 from lit_alt.theory.margins import ramp_loss
 
@@ -110,6 +110,8 @@ def analyze_images(
 
         stage("3/3 The last layer", 1, "search")
         values |= _ramp_terms(train, heldout, settings)
+        if heldout_images.were_trained_on:
+            values = with_trivial_bounds(values)
         if train.head and train.features is not None and heldout.features is not None:
             features = train.features, heldout.features
             labels = train.scores.labels, heldout.scores.labels

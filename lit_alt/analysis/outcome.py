@@ -1,20 +1,20 @@
 """What `analyze` returns, and the files that it can write."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from lit_alt.analysis import plots
-from lit_alt.analysis.bound_table import Bound, bounds_in, format_table
+from lit_alt.analysis.bound_table import Bound, bounds_in, format_table, kind_of
 from lit_alt.files import atomic_writer, write_text
-from lit_alt.keys import ANALYSIS_KEYS, KEYS, table_name
 from lit_alt.measures.scores import Scores
 from lit_alt.measures.surfaces import Surfaces
 from lit_alt.measures.terms import Settings
 from lit_alt.runs.folder import FORMAT_VERSION
+from lit_alt.runs.validity import broken_conditions
 from lit_alt.theory.spectral import Layer
 from lit_alt.version import __version__
 
@@ -32,6 +32,7 @@ class Analysis:
         surfaces: The sampled images' ramp losses over cutout centres and shifts.
         layers: A WideResNet's certified operator norms and (2,1)-norms, by layer.
         notes: What was skipped or assumed, and why.
+        run: The record of the run that was measured, which decides whether bounds are certified.
     """
 
     terms: dict[str, float]
@@ -41,10 +42,11 @@ class Analysis:
     surfaces: Surfaces | None
     layers: dict[str, Layer]
     notes: list[str]
+    run: dict[str, Any] = field(default_factory=dict)
 
     @property
     def bounds(self) -> list[Bound]:
-        return bounds_in(self.terms)
+        return bounds_in(self.run | self.terms)
 
     def __repr__(self) -> str:
         terms, settings = self.terms, self.settings
@@ -75,13 +77,14 @@ class Analysis:
         for name, figure in drawn.items():
             with atomic_writer(folder / "analysis" / f"{name}.png") as file:
                 figure.savefig(file, format="png", dpi=FIGURE_DPI)
-        surfaces, table = self.surfaces, KEYS | ANALYSIS_KEYS
+        surfaces, known = self.surfaces, self.run | self.terms
         record = {
             "format_version": FORMAT_VERSION,
             "lit_alt": __version__,
             **about,
             **dict(sorted(self.terms.items())),
-            "kinds": {key: table[table_name(key)].kind for key in sorted(self.terms)},
+            "kinds": {key: kind_of(key, known) for key in sorted(self.terms)},
+            "broken_conditions": broken_conditions(known),
             "bounds": [bound._asdict() for bound in self.bounds],
             "settings": asdict(self.settings),
             "grids": surfaces

@@ -1,6 +1,6 @@
 """What a run keeps of its data, so that its network can be used when the data is gone."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 import torch
@@ -12,20 +12,25 @@ from lit_alt.data.splits import Split
 
 @dataclass(frozen=True)
 class Description:
-    """The network's inputs and outputs. `image_shape` is height, width and channels."""
+    """The network's inputs and outputs.
+
+    `image_shape` is the height, width and channels of the stored images, before any `resize`.
+    """
 
     class_names: list[str]
     image_shape: list[int]
     mean: list[float]
     std: list[float]
+    resize: int | None = None
 
     @classmethod
     def of(cls, data: ImageDataModule) -> Self:
-        """A DataModule may state `class_names` and `image_shape`, and need not."""
+        """Describe a DataModule. It may state `class_names` and `image_shape`, and need not."""
         names = getattr(data, "class_names", None) or range(data.num_classes)
         shape = getattr(data, "image_shape", None) or _image_shape(data.splits.train)
-        mean, std = data.preprocessing.mean, data.preprocessing.std
-        return cls([*map(str, names)], [*map(int, shape)], [*map(float, mean)], [*map(float, std)])
+        own = data.preprocessing
+        mean, std = [*map(float, own.mean)], [*map(float, own.std)]
+        return cls([*map(str, names)], [*map(int, shape)], mean, std, own.resize)
 
     @property
     def num_classes(self) -> int:
@@ -36,11 +41,17 @@ class Description:
         return self.image_shape[-1]
 
     def as_dict(self) -> dict[str, Any]:
-        return {"num_classes": self.num_classes, **asdict(self)}
+        stated = {name: value for name, value in asdict(self).items() if value is not None}
+        return {"num_classes": self.num_classes, **stated}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return cls(stored["class_names"], stored["image_shape"], stored["mean"], stored["std"])
+        return cls(*(stored.get(field.name) for field in fields(cls)))  # type: ignore[arg-type]
+
+    def preprocessing(self, stated: Any = None) -> Preprocessing:
+        """Rebuild the run's normalisation. `stated` may be a subclass that does it its own way."""
+        base = stated if isinstance(stated, Preprocessing) else Preprocessing((), (), 0, flip=False)
+        return replace(base, mean=tuple(self.mean), std=tuple(self.std), resize=self.resize)
 
 
 def _image_shape(split: Split) -> torch.Size:
@@ -57,7 +68,7 @@ class EvaluationImages(ImageDataModule):
         super().__init__(test_size=test_size)
         self.images = images
         self.num_classes = trained.num_classes
-        self.preprocessing = Preprocessing(tuple(trained.mean), tuple(trained.std), 0, flip=False)
+        self.preprocessing = trained.preprocessing()
 
     def _check_images(self, whole: tuple[Split, Split]) -> None:
         """Check nothing: the images were read for the run's own description."""

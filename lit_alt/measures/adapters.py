@@ -12,6 +12,7 @@ from lightning.pytorch.utilities.model_helpers import is_overridden
 from torch import Tensor, nn
 from torch.utils.data import DistributedSampler
 
+from lit_alt.data.loaders import EvaluationLoader
 from lit_alt.errors import InputError
 from lit_alt.layers import linear_calls
 from lit_alt.measures.frozen import FrozenNetwork, logits_in, same_predictions
@@ -66,7 +67,13 @@ class ClassifierAdapter(ModuleAdapter):
         )
 
     def heldout_scores(self) -> Scores:
-        return Scores.of(*self.module.evaluated())
+        """The scores of the evaluated images, without copies of training images if any remain."""
+        scores, loader = Scores.of(*self.module.evaluated()), self.module.trainer.val_dataloaders
+        if not isinstance(loader, EvaluationLoader):  # A subclass's own, in an unknown order.
+            return scores
+        copies = self.module.data.heldout_copies[loader.rows[: len(scores.labels)]]
+        self.heldout_images.were_trained_on = bool(copies.all())
+        return scores if copies.all() else scores.select(~copies)
 
     def record(self, values: Mapping[str, float]) -> None:
         self.module.record(values)
@@ -126,7 +133,7 @@ class UserModuleAdapter(ModuleAdapter):
         if isinstance(sampler, DistributedSampler):
             # It deals the images out in turn, then repeats some to give all ranks as many.
             size = len(cast(Sequence[Any], sampler.dataset))
-            own = own.first(math.ceil((size - sampler.rank) / sampler.num_replicas))
+            own = own.select(slice(math.ceil((size - sampler.rank) / sampler.num_replicas)))
             return Scores.join(network.gather(own))
         first, *others = network.gather(own)
         sharded = self._heldout_is_sharded

@@ -55,6 +55,9 @@ def measure_terms(
     """
     train, size, heldout, images = sides
     values = terms.decomposition_terms(train.scores, heldout, train.classes, settings)
+    if images.were_trained_on:
+        note(terms.ALL_COPIES)
+        values = terms.with_trivial_bounds(values)
     if train.head is None:
         note(terms.NO_HEAD)
     else:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lit_alt.data.datamodule import ImageDataModule
-from lit_alt.data.loaders import CPU_PASS_SIZE
+from lit_alt.data.loaders import CPU_PASS_SIZE, batch_size_for
 from lit_alt.data.splits import Split, balanced_rows, stratified_rows
 from lit_alt.seeding import seeded_generator
 
@@ -19,9 +19,13 @@ Batches = Iterator[tuple[Tensor, Tensor]]
 
 
 class Images(ABC):
-    """Subsets ignore the run's seed, so that all runs on the same data are measured alike."""
+    """Labelled images to measure a network on.
+
+    Subsets ignore the run's seed, so that all runs on the same data are measured alike.
+    """
 
     batch_size: int
+    were_trained_on = False  # True of held-out images that are all copies of training images.
 
     @property
     @abstractmethod
@@ -63,7 +67,8 @@ class SplitImages(Images):
     dtype: torch.dtype
 
     def __post_init__(self) -> None:
-        self.batch_size = BATCH_SIZES["cpu" if self.device.type == "cpu" else "accelerator"]
+        size = BATCH_SIZES["cpu" if self.device.type == "cpu" else "accelerator"]
+        self.batch_size = batch_size_for(size, self.data.normalised_shape)
 
     @property
     def classes(self) -> Tensor:
@@ -72,7 +77,7 @@ class SplitImages(Images):
     @cached_property
     def black(self) -> Tensor:
         image, _ = self.split.batch(torch.zeros(1, dtype=torch.long))
-        return self._normalize(torch.zeros_like(image[:, :, :1, :1]))
+        return self._normalize(torch.zeros_like(image))[:, :, :1, :1]
 
     def batches(self, rows: Tensor) -> Batches:
         for some in in_batches(rows, self.batch_size):

@@ -32,8 +32,8 @@ class Scores(NamedTuple):
         nothing = cls.of(torch.empty(0, 2), torch.empty(0, dtype=torch.long))
         return cls(*map(torch.cat, zip(nothing, *parts, strict=True)))
 
-    def first(self, count: int) -> "Scores":
-        return Scores(*(column[:count] for column in self))
+    def select(self, rows: Tensor | slice) -> "Scores":
+        return Scores(*(column[rows] for column in self))
 
     @property
     def are_finite(self) -> bool:

@@ -25,6 +25,7 @@ from lit_alt.theory.variation import variation_by_order
 Terms = dict[str, float]
 
 HIDDEN_DIMENSION = 2  # A cutout's centre.
+ALL_COPIES = "No bound is certified: every held-out image is a copy of a training image."
 NO_HEAD = "head/* and rademacher/head* are skipped: the logits do not come from an nn.Linear."
 NO_GRID = "variation/* and eq4/* are skipped: they need two held-out images in NCHW order."
 NO_CHAIN = "rademacher/log10_* are skipped: they are derived for lit_alt's WideResNet only."
@@ -64,6 +65,12 @@ def decomposition_terms(train: Scores, heldout: Scores, classes: int, settings: 
         for loss, decomposition in decompositions.items()
         for term, value in decomposition._asdict().items()
     }
+
+
+def with_trivial_bounds(terms: Terms) -> Terms:
+    """Put its loss's range in place of each bound on a true loss, as no held-out image gives."""
+    bounds = (key for key in terms if key.endswith(("certified", "direct")))
+    return terms | {key: terms[f"{key.rpartition('/')[0]}/variation"] for key in bounds}
 
 
 def variation_terms(surfaces: Surfaces) -> Terms:

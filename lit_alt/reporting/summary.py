@@ -49,7 +49,10 @@ def bound_caveats(result: Mapping[str, Any]) -> list[str]:
     if broken := broken_conditions(result):
         return broken
     found = []
-    if copies := result.get("bound/copies_left_out"):
+    sizes, count = result["sizes"], result["heldout/count"]
+    if count < (size := sizes["val"] or sizes["test"]):
+        found.append(f"The held-out values are for a sample of {count:,} of the {size:,} images.")
+    if copies := count - result["bound/heldout_count"]:
         found.append(f"The bounds leave out held-out copies of training images: {copies:,}.")
     if "init_from" in result:
         found.append("The bounds assume that no held-out image had a part in model.init_from.")

@@ -27,22 +27,26 @@ def broken_conditions(result: Record) -> list[str]:
     Example:
         `if not broken_conditions(run.result): print(run.result["bound/zero_one/direct"])`
     """
-    reasons = [f"{how}, so the held-out split chose the weights." for how in _selections(result)]
-    checksums, sizes = result.get("checksums", {}), result.get("sizes", {})
-    count = result.get("heldout/count", 0)
-    # Runs from before `validity` was recorded looked for no copies, and sampled no images.
-    is_early = "validity" not in result
-    if is_early and 0 < count < (sizes.get("val") or sizes.get("test", 0)):
-        reasons.append(f"Only the first {count:,} held-out images were evaluated, not a sample.")
-    is_same = (
-        is_early and not sizes.get("val") and checksums.get("train", 0) == checksums.get("test")
-    )
-    if is_same or 0 < count == result.get("bound/copies_left_out"):
-        reasons.append("Every held-out image is a copy of a training image.")
-    start = result.get("init_from", {})
-    if start.get("used_heldout") or (result.get("trained_elsewhere") and sizes.get("val")):
-        reasons.append("The weights of model.init_from were trained or chosen on held-out images.")
-    return [f"Not certified: {reason[0].lower()}{reason[1:]}" for reason in reasons]
+    reasons = heldout_uses(result)
+    sizes, checksums = result.get("sizes", {}), result.get("checksums", {})
+    size, count = sizes.get("val") or sizes.get("test", 0), result.get("heldout/count", 0)
+    copies = result.get("copies", {}).get("heldout", 0)
+    if "validity" not in result:  # Earlier versions drew no sample, and left no copy out.
+        if 0 < count < size:
+            reasons.append(f"only the first {count:,} held-out images were evaluated")
+        if not sizes.get("val") and checksums.get("train", "") == checksums.get("test"):
+            copies = size
+    if 0 < size == copies:
+        reasons.append("every held-out image is a copy of a training image")
+    return [f"Not certified: {reason}." for reason in reasons]
+
+
+def heldout_uses(result: Record) -> list[str]:
+    """Return a clause for each way in which the held-out images had a part in the weights."""
+    uses = [f"{how}, so the held-out split chose the weights" for how in _selections(result)]
+    if _began_with_heldout(result):
+        uses.append("the weights of model.init_from were trained or chosen on held-out images")
+    return uses
 
 
 def status_of(key: str, result: Record) -> str:
@@ -75,7 +79,7 @@ def selected_on_test(result: Record) -> list[str]:
     if result.get("sizes", {}).get("val") or not (selections := _selections(result)):
         return []
     return [
-        f"The test error was selected on, so it is optimistic. {selections[0]}, and the held-out "
+        f"The test error was selected on, and is optimistic: {selections[0]}, and the held-out "
         "split is the test split. Set data.val_size."
     ]
 
@@ -83,13 +87,21 @@ def selected_on_test(result: Record) -> list[str]:
 def verdict(result: Record) -> dict[str, Any]:
     """Return what result.json stores as `validity`, for a result that this version measured."""
     result = {**result, "validity": {}}
-    statuses = {key: status_of(key, result) for key in result if key.startswith("bound/")}
+    bounds = (key for key in result if key in KEYS and KEYS[key].kind == CERTIFIED)
     return {
         "broken_conditions": broken_conditions(result),
         "test_selected_on": bool(selected_on_test(result)),
-        "bounds": {
-            key: status for key, status in statuses.items() if status not in ("exact", "estimate")
-        },
+        "bounds": {key: status_of(key, result) for key in bounds},
+    }
+
+
+def lineage(result: Record) -> dict[str, Any]:
+    """Return what a run that starts from this one's weights must know of it."""
+    return {
+        "source": result.get("source"),
+        "seed": result.get("seed"),
+        "val_size": _val_size(result),
+        "used_heldout": bool(heldout_uses(result)),
     }
 
 
@@ -97,26 +109,37 @@ def _selections(result: Record) -> list[str]:
     """List the ways in which held-out values decided which weights were evaluated.
 
     A monitored checkpoint leaves the last weights alone. It counts only when it is the one being
-    evaluated, and then the record has `checkpoint_monitor`.
+    evaluated, which the record shows by `kept_checkpoint`.
     """
     trainer = result.get("config", {}).get("trainer", {})
     callbacks = trainer.get("callbacks") or []
+    was_stopped = result.get("stopped_early") and not trainer.get("max_time")
     found = []
     for callback in callbacks if isinstance(callbacks, list) else [callbacks]:
         path, arguments = callback["class_path"], callback.get("init_args", {})
         name, monitor = path.rpartition(".")[2], arguments.get("monitor")
-        if "Checkpoint" in name or "save_top_k" in arguments:
+        saves = "Checkpoint" in name or "save_top_k" in arguments
+        if saves and not result.get("kept_checkpoint"):
             continue
-        if _is_heldout(monitor):
-            found.append(f"The callback {name} watched {monitor}")
-        elif not (monitor or path.startswith("lightning.") or trainer.get("max_time")):
-            found += [f"The callback {name} may have stopped training"] * result.get(
-                "stopped_early", 0
-            )
-    if _is_heldout(monitor := result.get("checkpoint_monitor")):
-        found.append(f"This checkpoint was kept for its {monitor}")
+        if monitor and not str(monitor).startswith(TRAINING_KEYS):
+            found.append(f"{name} watched {monitor}")
+        elif (saves or was_stopped) and not monitor and not path.startswith("lightning."):
+            found.append(f"{name} may have watched a held-out value")
     return found
 
 
-def _is_heldout(monitor: Any) -> bool:
-    return isinstance(monitor, str) and not monitor.startswith(TRAINING_KEYS)
+def _began_with_heldout(result: Record) -> bool:
+    """Whether the weights of model.init_from are known to depend on this run's held-out split."""
+    size = _val_size(result)
+    earlier = result.get("init_from", {}).get("run")
+    if not earlier or earlier["source"] != result.get("source"):
+        # A network that was trained elsewhere had no reason to spare the images that we set aside.
+        return bool(size and result.get("trained_elsewhere"))
+    if size and (size, result.get("seed")) != (earlier["val_size"], earlier["seed"]):
+        return True
+    return size == earlier["val_size"] and earlier["used_heldout"]
+
+
+def _val_size(result: Record) -> int:
+    """Return the number of training images that the run's seed set aside for validation."""
+    return result.get("config", {}).get("data", {}).get("init_args", {}).get("val_size", 0)

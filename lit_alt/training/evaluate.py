@@ -1,17 +1,26 @@
 """`validate`, `test` and `analyze`: measurements of a trained run."""
 
-from typing import TYPE_CHECKING, NamedTuple, cast
+import logging
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import torch
 from lightning.pytorch import Trainer
 
 from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.data import ImageDataModule
+from lit_alt.data.description import Description, EvaluationImages
 from lit_alt.errors import InputError
+from lit_alt.files import expand_home
+from lit_alt.keys import KEYS
 from lit_alt.measures.frozen import FrozenNetwork
 from lit_alt.measures.images import SplitImages
 from lit_alt.module import Classifier
-from lit_alt.reporting.summary import caveats
+from lit_alt.reporting.summary import bound_caveats, caveats
+from lit_alt.runs.stored import add_values
+from lit_alt.runs.validity import VACUOUS, selected_on_test, status_of
 from lit_alt.training.build import MakeData, instantiate
 from lit_alt.training.process import contained
 from lit_alt.training.ranks import check_relaunchable
@@ -20,6 +29,10 @@ from lit_alt.training.trainer import build_trainer
 
 if TYPE_CHECKING:
     from lit_alt.analysis import Analysis
+
+log = logging.getLogger(__name__)
+
+TEST_SET_NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
 class Restored(NamedTuple):
@@ -31,7 +44,7 @@ class Restored(NamedTuple):
 
 def restore(trained: Trained, make_data: MakeData) -> Restored:
     """Build the run's parts for an evaluation, with the checkpoint's weights."""
-    data, model, bounds, arguments = instantiate(trained.config, make_data)
+    data, model, bounds, arguments = instantiate(trained.config, make_data, fresh=False)
     trainer = build_trainer(arguments, [bounds], logger=None)
     check_relaunchable(trainer)
     data.prepare_data()
@@ -47,20 +60,85 @@ def restore(trained: Trained, make_data: MakeData) -> Restored:
 
 @contained()
 def validate(trained: Trained) -> dict[str, float]:
-    """Return the held-out error and the bound terms."""
+    """Return the held-out error and the bound terms. Warn of each bound that does not certify."""
     data, model, _, trainer = restore(trained, trained.whole_data)
     trained.check_images(data, "train")
     trainer.validate(model, datamodule=data, verbose=False)
-    return model.epoch_metrics
+    metrics, stored = model.epoch_metrics, trained.checkpoint
+    if not (metrics and trainer.is_global_zero):
+        return metrics
+    record = _record_of(trained, data) | metrics
+    for line in bound_caveats(record):
+        log.warning(line)
+    if vacuous := [key for key in metrics if status_of(key, record) == VACUOUS]:
+        log.warning(f"Vacuous, since no less than the loss's range: {', '.join(vacuous)}.")
+    # No fit has measured a network that was trained elsewhere, so these become its values.
+    if "trained_elsewhere" in stored and trained.folder.is_finished():
+        own = stored["checksums"], stored["config"]["bounds"], len(data.splits.heldout)
+        if own == (data.checksums, trained.config.settings["bounds"], metrics["heldout/count"]):
+            add_values(trained.folder, metrics)
+    return metrics
 
 
 @contained()
-def test(trained: Trained) -> dict[str, float]:
-    """Return the test error and loss."""
-    data, model, _, trainer = restore(trained, trained.test_data)
-    trained.check_images(data, "test")
+def test(
+    trained: Trained,
+    images: str | Path | None = None,  # noqa: PT028 (this is no pytest test)
+    name: str | None = None,  # noqa: PT028
+) -> dict[str, float]:
+    """Return the scores on the run's test split, or else on the labelled `images`.
+
+    With a `name`, the keys are test/NAME/error and so on, and the run keeps them.
+    """
+    if name is not None:
+        _check_can_keep(trained, images, name)
+
+    def named_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
+        from lit_alt.data.custom import read_labelled
+
+        described = trained.description or Description.of(data_class(**arguments))
+        found = read_labelled(expand_home(str(images)), described, arguments.get("label_column"))
+        data = EvaluationImages(found, described)
+        data.preprocessing = described.preprocessing(getattr(data_class, "preprocessing", None))
+        return data
+
+    data, model, _, trainer = restore(trained, trained.test_data if images is None else named_data)
+    if images is None:
+        trained.check_images(data, "test")
+        for line in selected_on_test(trained.record):
+            log.warning(line)
     trainer.test(model, datamodule=data, verbose=False)
-    return model.epoch_metrics
+    if name is None:
+        return model.epoch_metrics
+    metrics = {k.replace("test/", f"test/{name}/", 1): v for k, v in model.epoch_metrics.items()}
+    if trainer.is_global_zero:
+        about = {
+            "images": str(expand_home(str(images)).absolute()),
+            "checksum": data.checksums["test"],
+        }
+        add_values(trained.folder, {**metrics, f"test_set_{name}": about})
+    return metrics
+
+
+def _check_can_keep(trained: Trained, images: str | Path | None, name: str) -> None:
+    if images is None:
+        raise InputError("--name names a further test set. Give its folder as --images.")
+    if not TEST_SET_NAME.fullmatch(name) or f"test/{name}" in KEYS or name == "class_error":
+        raise InputError(
+            f"A test set cannot be called {name!r:.80}. Use up to 64 letters, digits, dots, dashes "
+            "and underscores, and not a score's name, such as error."
+        )
+    if not trained.folder.is_finished() or trained.path != trained.folder.checkpoint:
+        raise InputError(
+            "A run keeps named test sets only for its final weights. Give a finished run as "
+            "--run_dir, or leave out --name."
+        )
+
+
+def _record_of(trained: Trained, data: ImageDataModule) -> dict[str, Any]:
+    """Return the run's record, with the splits as they are in this evaluation."""
+    sizes = {name: len(getattr(data.splits, name)) for name in ("labelled", "val", "test")}
+    return trained.record | {"sizes": sizes, "copies": data.copy_counts}
 
 
 @contained()
@@ -78,18 +156,24 @@ def analyze(trained: Trained) -> "Analysis":
         raise InputError("analyze uses one device. Leave out trainer.devices.")
     trained.check_images(data, "train")
     device = trainer.strategy.root_device
+    whole, copies = data.splits.heldout, data.heldout_copies
+    unseen = whole if copies.all() else whole.select((~copies).nonzero()[:, 0])
     train, heldout = (
         SplitImages(split, data, device, cast(torch.dtype, model.dtype))
-        for split in (data.splits.labelled, data.splits.heldout)
+        for split in (data.splits.labelled, unseen)
     )
+    heldout.were_trained_on = bool(copies.all())
+    counts = {"heldout/count": len(whole), "bound/heldout_count": len(unseen)}
+    record = _record_of(trained, data) | counts
     analysis = analyze_images(
         FrozenNetwork(model.to(device), device),
         train,
         heldout,
         bounds.settings,
         bounds.initial_weights,
-        notes=caveats(folder.read_result()),
+        notes=caveats(record),
         progress=trained.config["trainer.enable_progress_bar"] is not False,
     )
+    analysis = replace(analysis, run=record)
     analysis.save(folder.path, epoch=trained.checkpoint["epoch"], checksums=data.checksums)
     return analysis

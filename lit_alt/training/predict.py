@@ -5,11 +5,10 @@ import io
 import logging
 import math
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lit_alt.data import Digits, ImageDataModule, Preprocessing
+from lit_alt.data import Digits, ImageDataModule
 from lit_alt.data.benchmarks import Benchmark
 from lit_alt.data.custom.datamodule import NoTestSplit
 from lit_alt.data.custom.files import holds_images
@@ -37,8 +36,7 @@ class _ImageFiles(EvaluationImages):
         super().__init__(images, trained)
         self.class_names = trained.class_names
         log.info(f"Labelling {len(images):,} image{'s' * (len(images) != 1)} from {place}")
-        if isinstance(stated, Preprocessing):  # It may be a subclass that normalises its own way.
-            self.preprocessing = replace(stated, mean=tuple(trained.mean), std=tuple(trained.std))
+        self.preprocessing = trained.preprocessing(stated)
 
 
 @contained()

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,14 @@ from lit_alt.config.loading import Files, Overrides, as_paths, changes_from, loa
 from lit_alt.config.resolved import Config
 from lit_alt.data import Custom, ImageDataModule, Preprocessing, Split
 from lit_alt.data.description import Description
-from lit_alt.data.loaders import EVALUATION_BATCH_SIZE
+from lit_alt.data.loaders import EVALUATION_BATCH_SIZE, batch_size_for
 from lit_alt.errors import InputError
 from lit_alt.files import expand_home
 from lit_alt.models.checks import try_evaluation
 from lit_alt.models.layout import set_layout
 from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.folder import RunFolder
+from lit_alt.starting_weights import without_download
 from lit_alt.training.build import build_data
 from lit_alt.training.process import contained
 
@@ -48,6 +50,21 @@ class Trained:
     def dtype(self) -> torch.dtype:
         weights = (t for t in self.checkpoint["state_dict"].values() if t.is_floating_point())
         return next(weights, torch.empty(0)).dtype
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """What `lit_alt.runs.validity` needs to judge a fresh measurement of this checkpoint."""
+        result: dict[str, Any] = {}
+        with suppress(InputError):  # An unfinished run has none.
+            result = self.folder.read_result()
+        known = ("config", "init_from", "trained_elsewhere")
+        return {
+            "sizes": {"val": self.config.settings["data"].get("init_args", {}).get("val_size")},
+            **{key: value for key, value in result.items() if "/" not in key},
+            **{key: self.checkpoint[key] for key in known if key in self.checkpoint},
+            "kept_checkpoint": self.path.name != self.folder.checkpoint.name,
+            "validity": {},
+        }
 
     def test_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
         """Make the data for a test, for which a user's training images may be gone."""
@@ -76,9 +93,13 @@ class Trained:
     def network(self) -> nn.Module:
         """Rebuild the backbone with the checkpoint's weights. It needs none of the run's data."""
         described = self.description or Description.of(build_data(self.config))
-        network = Backbone(self.config.settings["model"]["backbone"]).build(described)
+        network = Backbone(without_download(self.config.settings["model"]["backbone"])).build(
+            described
+        )
         set_layout(network.to(self.dtype), torch.channels_last)
         blank = torch.zeros(1, *described.image_shape, dtype=self.dtype).permute(0, 3, 1, 2)
+        if described.resize:
+            blank = described.preprocessing().normalize(blank, self.dtype)
         try_evaluation(network, blank, described.num_classes)
         nn.ModuleDict({"backbone": network}).load_state_dict(
             {k: v for k, v in self.checkpoint["state_dict"].items() if k.startswith("backbone.")}
@@ -87,6 +108,7 @@ class Trained:
 
     @contained()
     def loader(self, split: str) -> DataLoader[tuple[Tensor, Tensor]]:
+        """Return a loader of one split, as the network takes it and without augmentation."""
         if split not in SPLITS:
             raise InputError(f"The split must be train, heldout or test, not {split!r}.")
         data = build_data(self.config, self.test_data if split == "test" else self.whole_data)
@@ -94,7 +116,7 @@ class Trained:
         images = _NormalisedImages(
             getattr(data.splits, SPLITS[split]), data.preprocessing, self.dtype
         )
-        return DataLoader(images, EVALUATION_BATCH_SIZE)
+        return DataLoader(images, batch_size_for(EVALUATION_BATCH_SIZE, data.normalised_shape))
 
 
 @dataclass
@@ -130,7 +152,9 @@ def open_trained(
             f"{path} was trained with other settings:\n{changes}\n"
             "Leave these out, and --config too: the checkpoint has them."
         )
-    log.info(f"Evaluating {path}, saved after epoch {checkpoint['epoch']}")
+    elsewhere = "trained_elsewhere" in checkpoint
+    origin = "trained elsewhere" if elsewhere else f"saved after epoch {checkpoint['epoch']}"
+    log.info(f"Evaluating {path}, {origin}")
     if folder.config.exists() and not folder.result.exists():
         log.warning("This run has not finished, so these are not its final weights.")
     return Trained(folder, path, checkpoint, config)
@@ -150,7 +174,10 @@ def _locate(
     elif folder:
         checkpoint = folder.checkpoint
     else:
-        raise InputError("This command needs a trained run. Give --run_dir or --ckpt_path.")
+        raise InputError(
+            "This command needs a trained run. Give --run_dir or --ckpt_path. For a network that "
+            "was trained elsewhere, give --model.init_from and a new --run_dir."
+        )
     if not checkpoint.is_file():
         raise InputError(f"There is no checkpoint at {checkpoint}. Check the path, or run fit.")
     return folder, checkpoint

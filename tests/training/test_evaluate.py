@@ -2,10 +2,15 @@ import csv
 import shutil
 
 import pytest
+import torch
+from PIL import Image
+from torch.nn.functional import cross_entropy, interpolate
 
+import lit_alt
 from lit_alt.cli import main
 from lit_alt.data import Digits
-from tests.helpers import EXPERIMENTS, error_of, printed_metrics, result_of
+from lit_alt.errors import InputError
+from tests.helpers import EXPERIMENTS, error_of, fit, fit_arguments, printed_metrics, result_of
 
 
 def evaluate(capsys, *arguments):
@@ -68,3 +73,33 @@ def test_another_network_or_split_is_refused(finished_run, capsys, flag, key):
 def test_an_untrained_network_is_never_evaluated(capsys):
     assert "--run_dir" in error_of(capsys, ["test", "--config", EXPERIMENTS / "quickstart.yaml"])
     assert "no checkpoint" in error_of(capsys, ["test", "--run_dir", "nowhere"])
+
+
+def test_resizing_and_normalisation_reach_every_use_of_the_run():
+    flags = "--data.resize=12", "--data.mean=100", "--data.std=[50]", "--trainer.max_epochs=1"
+    run = lit_alt.load_run(fit("run", *flags))
+    ((images, labels),) = run.loader("test")
+    pixels = Digits(test_size=61).splits.test.images.permute(0, 3, 1, 2).float()
+    torch.testing.assert_close(images, (interpolate(pixels, 12, mode="bilinear") - 100) / 50)
+    logits = run.network()(images).detach()
+    assert cross_entropy(logits, labels).item() == pytest.approx(run.result["test/loss"])
+    assert run.result["bound/clipped_ce/heldout"] == pytest.approx(run.result["test/loss"])
+
+    Image.fromarray(pixels[0, 0].byte().numpy()).save("first.png")
+    (row,) = run.predict("first.png")
+    assert row["confidence"] == pytest.approx(logits[0].softmax(dim=0).max().item())
+    with pytest.raises(InputError, match=r"data\.resize"):
+        run.test({"data.resize": 16})
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--data.mean=[1,2,3]"], "3 numbers for 1-channel"),
+        (["--data.std=0"], "data.std"),
+        (["--data.resize=5000"], "data.resize"),
+        (["--data.mean=0.5", "--data.std=0.2"], "255"),
+    ],
+)
+def test_bad_normalisation_is_refused(capsys, flags, message):
+    assert message in error_of(capsys, fit_arguments("run", *flags))
