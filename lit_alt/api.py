@@ -79,11 +79,26 @@ class Run:
         """
         return self._trained(overrides).loader(split)
 
-    def test(self, overrides: "Overrides" = None) -> dict[str, float]:
-        """Evaluate the checkpoint on the test split: `run.test()["test/error"]`."""
+    def test(
+        self,
+        overrides: "Overrides" = None,
+        *,
+        images: str | Path | None = None,
+        name: str | None = None,
+    ) -> dict[str, float]:
+        """Evaluate the checkpoint on the test split, or on other labelled `images`.
+
+        With a `name`, the run keeps the scores, and its `summary` and tables show them.
+
+        Example:
+            `run.test(images="cifar10c/fog", name="fog")["test/fog/error"]`
+        """
         from lit_alt.training import evaluate
 
-        return evaluate.test(self._trained(overrides))
+        metrics = evaluate.test(self._trained(overrides), images, name)
+        if name and self.result:
+            self.result.update(metrics)
+        return metrics
 
     def validate(self, overrides: "Overrides" = None) -> dict[str, float]:
         """Measure the held-out error and the bound terms: `run.validate({"bounds.gamma": 2})`."""

@@ -67,6 +67,13 @@ KEYS: dict[str, Key] = {
     "train/lr": Key("Learning rate at the epoch's last step", "", "exact"),
     **_evaluation_keys("heldout", "held-out"),
     **_evaluation_keys("test", "test"),
+    "test/ece": Key(
+        "Expected calibration error, in 15 bins of equal width",
+        "Σ share × abs(accuracy − confidence)",
+        "exact",
+    ),
+    "test/top5_error": Key("Top-5 error, if there are over five classes", "", "exact"),
+    "test/class_error/Y": Key("Error on the test images of class Y", "", "exact"),
     "bound/train_count": Key("Number of images in S", "", "exact"),
     "bound/heldout_count": Key("Number of images in Z", "n", "exact"),
     **_bound_keys(
@@ -166,4 +173,5 @@ ANALYSIS_KEYS: dict[str, Key] = {
 
 def table_name(key: str) -> str:
     """The name under which the table lists a recorded key."""
-    return re.sub(r"/class_\d+$", "/class_Y", key)
+    key = re.sub(r"^test/(?!class_error/)[^/]+/", "test/", key)  # A named test set's.
+    return re.sub(r"(/class_|/class_error/)\d+$", r"\1Y", key)

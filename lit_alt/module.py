@@ -20,7 +20,7 @@ from torch.optim.lr_scheduler import LambdaLR
 
 from lit_alt.data.datamodule import SEED_VARIABLE, ImageDataModule
 from lit_alt.data.description import Description
-from lit_alt.data.loaders import CPU_PASS_SIZE
+from lit_alt.data.loaders import CPU_PASS_SIZE, batch_size_for
 from lit_alt.data.recipe import apply_recipe
 from lit_alt.errors import InputError, RunError
 from lit_alt.models import WideResNet
@@ -31,9 +31,11 @@ from lit_alt.regularizers.extra_passes import frozen_running_stats
 from lit_alt.regularizers.soft_labels import SoftLabels
 from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.schedule import Schedule, ScheduleShape
+from lit_alt.scoring import further_scores
 from lit_alt.seeding import derive_seed, seeded_generator
 from lit_alt.sharding import Shard
 from lit_alt.speedups import CompiledStep, fused, uses_cuda_graphs
+from lit_alt.starting_weights import load_starting_weights
 from lit_alt.tallies import Outputs, StepMeans
 from lit_alt.theory.margins import margins, zero_one_loss
 
@@ -66,6 +68,8 @@ class Classifier(LightningModule):
         label_smoothing: The share of each label that is spread evenly over all classes.
         mixup: The alpha of mixup's Beta(alpha, alpha) draw. 0 is off.
         cutmix: The alpha of CutMix's draw. With mixup too, a step takes either, evenly.
+        init_from: Weights to start from: a run's folder, a state dict, a safetensors file, or
+            hf-hub:OWNER/NAME. A last layer for another number of classes starts afresh.
     """
 
     def __init__(
@@ -81,10 +85,12 @@ class Classifier(LightningModule):
         label_smoothing: float = 0.0,
         mixup: float = 0.0,
         cutmix: float = 0.0,
+        init_from: str | None = None,
     ) -> None:
         super().__init__()
         self._schedule = Schedule(lr_schedule, lr_warmup, tuple(lr_milestones), lr_decay)
         self.soft_labels = SoftLabels(label_smoothing, mixup, cutmix)
+        self.starting_weights = load_starting_weights(backbone, str(init_from)) if init_from else {}
         optimizer(backbone.parameters())  # Checks its arguments now, before any work is done.
         set_layout(backbone, torch.channels_last)
         self.backbone = backbone
@@ -121,7 +127,8 @@ class Classifier(LightningModule):
         dtype = cast(torch.dtype, self.dtype)
         if not len(images):
             return images.new_empty((0, self.data.num_classes), dtype=dtype)
-        parts = images.split(CPU_PASS_SIZE) if self.device.type == "cpu" else (images,)
+        size = batch_size_for(CPU_PASS_SIZE, self.data.normalised_shape)
+        parts = images.split(size) if self.device.type == "cpu" else (images,)
         uncompiled = torch.compiler.set_stance("force_eager") if self._compile else nullcontext()
         # Half-precision logits often tie, and a tie counts as an error.
         with uncompiled, torch.autocast(self.device.type, enabled=False):
@@ -177,6 +184,11 @@ class Classifier(LightningModule):
                 checksums=self.data.checksums,
                 data=Description.of(self.data).as_dict(),
             )
+        if self.starting_weights:
+            checkpoint["init_from"] = self.starting_weights
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.starting_weights = checkpoint.get("init_from", {})
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = self.build_optimizer(self.parameters())
@@ -324,6 +336,8 @@ class Classifier(LightningModule):
                 f"{split}/count": len(labels),
             }
         )
+        if split == "test":
+            self.record({f"test/{k}": value for k, value in further_scores(logits, labels).items()})
 
 
 def _planned_steps(trainer: Trainer) -> float:

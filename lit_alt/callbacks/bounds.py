@@ -104,14 +104,18 @@ class GeneralizationBounds(Callback):
         if self._initial is None:
             return {}
         stored = self._fingerprint
-        return {
+        # A seed cannot rebuild the weights of model.init_from, and their file may not last.
+        was_loaded = isinstance(self._watched, Classifier) and self._watched.starting_weights
+        return ({"initial": self._initial} if was_loaded else {}) | {
             "initial_weights": norms.fingerprint(self._initial) if stored is None else stored,
             "power_iteration": self._power_iteration.vectors,
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._fingerprint = state_dict["initial_weights"].cpu()
-        self._power_iteration.vectors = dict(state_dict["power_iteration"])
+        self._initial = state_dict.get("initial", self._initial)
+        if "initial_weights" in state_dict:
+            self._fingerprint = state_dict["initial_weights"].cpu()
+            self._power_iteration.vectors = dict(state_dict["power_iteration"])
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.every_n_epochs and not trainer.enable_validation:

@@ -23,6 +23,8 @@ FIT_KEYS = """\
   --data.train_size N         Class-balanced subsets; also test_size and labelled_size
   --data.val_size N           Training images to hold out, in place of the test split
   --data.label_noise P        The chance that a training label is replaced by a random one
+  --data.resize N             Scale each batch, as for a pretrained network; also mean and std
+  --model.init_from PATH      Start from a run's folder, or from a file of weights
   --model.backbone.depth N    Also width, variant and dropout
   --model.regularizer CLASS   Standard, SingleCutout, DualCutout, PiModel, VAT, Stability,
                               DiscrepancyPenalty, VariationPenalty, or an import path
@@ -36,8 +38,14 @@ EVALUATION_KEYS = """\
   --run_dir DIR               The run to evaluate, with the settings it was trained with
   --ckpt_path FILE            Or a checkpoint of it
   --data.root DIR             If the data has moved
+  --model.init_from FILE      With --config FILE and a new --run_dir: a network trained elsewhere
   --data.test_size N          A class-balanced subset
   --trainer.devices N"""
+
+TEST_KEYS = f"""\
+{EVALUATION_KEYS}
+  --images DIR                Test on these labelled images, in place of the test split
+  --name NAME                 Keep their scores with the run, as test/NAME/error and so on"""
 
 PREDICT_KEYS = f"""\
 {EVALUATION_KEYS}
@@ -88,7 +96,7 @@ ABOUT_CONFIGS = """
 DETAILS = {
     "fit": ("--config experiments/cifar100_dual.yaml", FIT_KEYS + ABOUT_CONFIGS),
     "validate": ("--run_dir runs/my_run", EVALUATION_KEYS + ABOUT_CONFIGS),
-    "test": ("--run_dir runs/my_run", EVALUATION_KEYS + ABOUT_CONFIGS),
+    "test": ("--run_dir runs/my_run", TEST_KEYS + ABOUT_CONFIGS),
     "predict": ("--run_dir runs/my_run --images new_photos", PREDICT_KEYS + ABOUT_CONFIGS),
     "analyze": ("runs/my_run", ANALYZE_KEYS + ABOUT_CONFIGS),
     "sweep": ("--config experiments/table1.yaml --data.root data", SWEEP_KEYS),

@@ -10,6 +10,7 @@ from lit_alt.config.parser import show_and_exit
 from lit_alt.errors import InputError
 from lit_alt.runs.folder import RunFolder
 from lit_alt.training import evaluate
+from lit_alt.training.elsewhere import adopt
 from lit_alt.training.predict import predict as predict_images
 from lit_alt.training.trained import Trained, open_trained
 
@@ -26,7 +27,8 @@ def validate(arguments: list[str]) -> None:
 
 
 def test(arguments: list[str]) -> None:
-    _print_metrics(evaluate.test(_open(_flags(arguments))[0]))
+    trained, own = _open(_flags(arguments), "images", "name")
+    _print_metrics(evaluate.test(trained, own.get("images"), own.get("name")))
 
 
 def predict(arguments: list[str]) -> None:
@@ -41,6 +43,7 @@ def analyze(arguments: list[str]) -> None:
     if places.keys() != {"run_dir"}:
         raise InputError("analyze takes a run's folder, and its last checkpoint: analyze RUN_DIR.")
     folder = RunFolder(places["run_dir"])
+    adopt(flags.files, flags.overrides, folder.path)
     if not (folder.config.is_file() or folder.checkpoint.is_file()):
         raise InputError(f"There is no run in {folder.path}. Give a folder that fit wrote.")
     print(evaluate.analyze(_open(flags)[0]))
@@ -60,6 +63,8 @@ def _open(flags: Flags, *own_keys: str) -> tuple[Trained, dict[str, str]]:
     keys = "run_dir", "ckpt_path", *own_keys
     own = given_values(flags.files, flags.overrides, keys)
     run_dir, ckpt_path = own.get("run_dir"), own.get("ckpt_path")
+    if run_dir and not ckpt_path:
+        adopt(flags.files, flags.overrides, run_dir, keys)
     trained = open_trained(run_dir, ckpt_path, flags.files, flags.overrides, ignore=keys)
     if flags.print_config:
         show_and_exit([flags.print_config], trained.config.settings)

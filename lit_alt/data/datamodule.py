@@ -7,14 +7,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 from lightning.pytorch import LightningDataModule
 
 from lit_alt.data.augmentation import Preprocessing
 from lit_alt.data.copies import copies_among
-from lit_alt.data.loaders import EpochOrder, EvaluationLoader, TrainingLoader
+from lit_alt.data.loaders import (
+    EVALUATION_BATCH_SIZE,
+    EpochOrder,
+    EvaluationLoader,
+    TrainingLoader,
+    batch_size_for,
+)
+from lit_alt.data.preprocessing_keys import changed, given_changes
 from lit_alt.data.splits import Split, balanced_rows, other_rows, stratified_rows, with_label_noise
 from lit_alt.data.subclass_checks import check_attributes, check_images
 from lit_alt.errors import InputError, check_choice, check_range
@@ -66,6 +73,9 @@ class ImageDataModule(LightningDataModule, ABC):
         policy: The distortions that are drawn for each training image, before its crop and flip:
             "trivial" is TrivialAugment (wide), and "rand" is RandAugment.
         unlabelled_ratio: With `labelled_size`, a step's unlabelled images for each labelled one.
+        resize: The side of the square to which each batch is scaled, on the device.
+        mean: Each channel's mean, for pixels from 0 to 255, in place of the data set's own.
+        std: Likewise each channel's standard deviation.
     """
 
     name: str
@@ -86,6 +96,9 @@ class ImageDataModule(LightningDataModule, ABC):
         reference_size: int = 0,
         policy: PolicySetting | None = None,
         unlabelled_ratio: int = 1,
+        resize: int | None = None,
+        mean: list[float] | float | None = None,
+        std: list[float] | float | None = None,
     ) -> None:
         super().__init__()
         check_range("data.batch_size", batch_size, 1)
@@ -110,10 +123,20 @@ class ImageDataModule(LightningDataModule, ABC):
         self.reference_size = reference_size
         self.augmentation_policy = None if policy == "none" else policy
         self.unlabelled_ratio = unlabelled_ratio
+        self._preprocessing_changes = given_changes(resize=resize, mean=mean, std=std)
         if not self.name:
             self.name = type(self).__name__
         if SEED_VARIABLE in os.environ:
             self.seed = int(os.environ[SEED_VARIABLE])
+
+    if not TYPE_CHECKING:  # Or mypy would accept any attribute.
+
+        def __getattribute__(self, name: str) -> Any:
+            # Subclasses define `preprocessing` in the class, in __init__ or as a property.
+            value = super().__getattribute__(name)
+            if name == "preprocessing":
+                return changed(value, vars(self).get("_preprocessing_changes"))
+            return value
 
     @cached_property
     def seed(self) -> int:
@@ -136,6 +159,12 @@ class ImageDataModule(LightningDataModule, ABC):
     @property
     def in_channels(self) -> int:
         return len(self.preprocessing.mean)
+
+    @cached_property
+    def normalised_shape(self) -> torch.Size:
+        """The channels, height and width of what the network is given."""
+        image, _ = self.splits.test.batch(torch.arange(1))
+        return self.preprocessing.normalize(image, torch.float32).shape[1:]
 
     @cached_property
     def splits(self) -> Splits:
@@ -209,10 +238,10 @@ class ImageDataModule(LightningDataModule, ABC):
         )
 
     def val_dataloader(self) -> EvaluationLoader:
-        return self._evaluation_loader(self.splits.heldout)
+        return self._evaluation_loader(self.splits.heldout, "limit_val_batches")
 
     def test_dataloader(self) -> EvaluationLoader:
-        return self._evaluation_loader(self.splits.test)
+        return self._evaluation_loader(self.splits.test, "limit_test_batches")
 
     def predict_dataloader(self) -> EvaluationLoader:
         return self.test_dataloader()
@@ -249,9 +278,12 @@ class ImageDataModule(LightningDataModule, ABC):
         rows = balanced_rows(split.labels, size, seeded_generator(self.seed, name))
         return split.select(rows), rows
 
-    def _evaluation_loader(self, split: Split) -> EvaluationLoader:
+    def _evaluation_loader(self, split: Split, limit_key: str = "") -> EvaluationLoader:
         device, rank, world_size = self._placement()
-        return EvaluationLoader(split.to(device), rank, world_size)
+        keeps_order = self.trainer is None or self.trainer.predicting
+        limit = 1.0 if keeps_order else getattr(self.trainer, limit_key, 1.0)
+        size = batch_size_for(EVALUATION_BATCH_SIZE, self.normalised_shape)
+        return EvaluationLoader(split.to(device), rank, world_size, size, limit)
 
     def _placement(self) -> tuple[torch.device, int, int]:
         if self.trainer is None:

@@ -1,19 +1,26 @@
 """Batches cut from tensors that are already on the device: no workers, no collation."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from lit_alt.data.splits import Split
+from lit_alt.data.splits import Split, other_rows, stratified_rows
 from lit_alt.regularizers import Batch
 from lit_alt.seeding import seeded_generator
 from lit_alt.sharding import Shard
 
 EVALUATION_BATCH_SIZE = 250
 CPU_PASS_SIZE = 64  # A CPU evaluates fastest while the feature maps fit in its cache.
+PIXELS_OF_FULL_BATCH = 32 * 32
+
+
+def batch_size_for(size: int, shape: Sequence[int]) -> int:
+    """Shrink a batch size for images above 32 × 32 pixels. `shape` ends in height and width."""
+    return min(max(size * PIXELS_OF_FULL_BATCH // math.prod(shape[-2:]), 1), size)
 
 
 @dataclass
@@ -83,17 +90,29 @@ class EvaluationLoader:
     """uint8 images and their labels. Over all ranks, each image comes exactly once.
 
     Every rank gets the same number of batches, so that none waits for another; the last may be
-    empty.
+    empty. `limit` is the Trainer's count or fraction of batches.
     """
 
     split: Split
     rank: int
     world_size: int
+    batch_size: int = EVALUATION_BATCH_SIZE
+    limit: float = 1.0
+
+    @cached_property
+    def rows(self) -> Tensor:
+        """The images' order. Under a limit, a sample of all classes comes first."""
+        batches = self.limit if isinstance(self.limit, int) else int(self.limit * len(self))
+        if batches >= len(self):
+            return torch.arange(len(self.split))
+        size, generator = batches * self.batch_size * self.world_size, seeded_generator(0, "limit")
+        sample = stratified_rows(self.split.labels, size, generator)
+        return torch.cat([sample, other_rows(sample, len(self.split))])
 
     def __len__(self) -> int:
-        return math.ceil(len(self.split) / (EVALUATION_BATCH_SIZE * self.world_size))
+        return math.ceil(len(self.split) / (self.batch_size * self.world_size))
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        rows = torch.arange(len(self.split), device=self.split.labels.device)
-        for global_rows in rows.split(EVALUATION_BATCH_SIZE * self.world_size):
+        rows = self.rows.to(self.split.labels.device)
+        for global_rows in rows.split(self.batch_size * self.world_size):
             yield self.split.batch(global_rows[self.rank :: self.world_size])

@@ -46,6 +46,10 @@ FIXED_ON_EVALUATION = (
     "data.labelled_size",
     "data.label_noise",
     "data.reference_size",
+    "data.resize",
+    "data.mean",
+    "data.std",
+    "model.init_from",
 )
 # Keys that the earliest runs lack, each with the value that those runs behaved as if they had.
 EARLY_KEYS = {
@@ -61,6 +65,10 @@ EARLY_KEYS = {
 ADDED_KEYS: Settings = {
     "data.policy": None,
     "data.unlabelled_ratio": 1,
+    "data.resize": None,
+    "data.mean": None,
+    "data.std": None,
+    "model.init_from": None,
     "model.lr_schedule": "step",
     "model.lr_warmup": 0.0,
     "model.label_smoothing": 0.0,

@@ -23,6 +23,7 @@ from lit_alt.runs.default_folder import default_folder
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
 from lit_alt.runs.names import wandb_groups
+from lit_alt.starting_weights import load_matching, torchvision_weights, without_download
 from lit_alt.training.trainer import build_trainer
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def build(config: Config) -> Parts:
     check_length(config)
     name, settings = f"{config.name}-seed{config.seed}", config.settings
     folder = RunFolder(config.run_dir or default_folder(name, settings, with_current_defaults))
-    data, model, bounds, arguments = instantiate(config)
+    data, model, bounds, arguments = instantiate(config, fresh=not folder.checkpoint.exists())
     model.run_config = settings
 
     record = RunRecord(folder, arguments["enable_checkpointing"] is not False)
@@ -72,15 +73,27 @@ def plain_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageData
 
 
 def instantiate(
-    config: Config, make_data: MakeData = plain_data
+    config: Config, make_data: MakeData = plain_data, fresh: bool = True
 ) -> tuple[ImageDataModule, Classifier, GeneralizationBounds, dict[str, Any]]:
-    """Return the data, the model, the callback for the bounds, and the Trainer's arguments."""
-    parsed, backbone = parse(config.settings)
+    """Return the data, the model, the callback for the bounds, and the Trainer's arguments.
+
+    Unless `fresh`, a checkpoint will give the weights, so no starting weights are read.
+    """
+    settings = config.settings
+    section = settings["model"]["backbone"]
+    pretrained = torchvision_weights(section) if fresh else None
+    if pretrained or not fresh:
+        settings["model"]["backbone"] = without_download(section)
+    if not fresh:
+        settings["model"]["init_from"] = None
+    parsed, backbone = parse(settings)
     # The initial weights depend on this order: the seed, the data, the backbone.
     seed_everything(config.seed, workers=True, verbose=False)
     with _as_input_error():
         data = data_section.instantiate(parsed.pop("data"), make_data)
         network = backbone.build(data, config.stated_sizes)
+        if pretrained:
+            load_matching(network, pretrained, "model.backbone.weights")
         del parsed["model.backbone"]
         made = run_parser().instantiate(parsed)
         return data, Classifier(network, **vars(made.model)), made.bounds, vars(made.trainer)

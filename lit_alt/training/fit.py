@@ -12,6 +12,7 @@ from lit_alt.files import atomic_writer, write_text
 from lit_alt.reporting.summary import closing_summary
 from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.folder import FORMAT_VERSION, RunFolder
+from lit_alt.runs.validity import verdict
 from lit_alt.training.build import Parts, build
 from lit_alt.training.cost import images_trained_on, warn_if_slow_on_cpu
 from lit_alt.training.hardware import describe_hardware
@@ -85,6 +86,9 @@ def _train(parts: Parts, operations: float) -> Result:
 
     result = build_result(trainer, data, rows, _test_metrics(parts), parts.model.total_steps)
     result = {"format_version": FORMAT_VERSION, **result, "config": parts.config.settings}
+    if parts.model.starting_weights:
+        result["init_from"] = parts.model.starting_weights
+    result["validity"] = verdict(result)
     # On every rank, in case the regularizer talks to the others.
     views = sample_views(
         parts.model.backbone, parts.model.regularizer, data, parts.model.soft_labels
@@ -117,9 +121,6 @@ def _write_pictures(parts: Parts, views: Any, result: Result) -> None:
 
 
 def _test_metrics(parts: Parts) -> dict[str, float]:
-    last, splits = parts.record.rows[-1], parts.data.splits
-    if splits.heldout is splits.test and last.get("heldout/count") == len(splits.test):
-        return {f"test/{name}": last[f"heldout/{name}"] for name in ("error", "loss", "count")}
     parts.trainer.test(parts.model, datamodule=parts.data, verbose=False)
     return parts.model.epoch_metrics
 
