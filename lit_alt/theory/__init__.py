@@ -1,5 +1,6 @@
 """The mathematics of the bounds, on tensors, arrays or nested lists: no Lightning, no files."""
 
+from lit_alt.runs.rank_scores import conditional_mutual_information, granulated_tau
 from lit_alt.theory.capacity import (
     finite_class_bound,
     l2_ball_bound,
@@ -13,6 +14,7 @@ from lit_alt.theory.concentration import (
     discrepancy_bound,
     hoeffding_tail,
     mcdiarmid_tail,
+    surrogate_certificate,
 )
 from lit_alt.theory.discrepancy import local_discrepancy, star_discrepancy
 from lit_alt.theory.gap import gap_bound, gap_identity
@@ -35,12 +37,14 @@ __all__ = [
     "attainable_discrepancy",
     "average_rademacher",
     "class_conditional_bound",
+    "conditional_mutual_information",
     "conv_operator_norm",
     "discrepancy_bound",
     "empirical_rademacher",
     "finite_class_bound",
     "gap_bound",
     "gap_identity",
+    "granulated_tau",
     "hardy_krause_variation",
     "hoeffding_tail",
     "l2_ball_bound",
@@ -55,6 +59,7 @@ __all__ = [
     "star_discrepancy",
     "structured_label_bound",
     "structured_label_variation",
+    "surrogate_certificate",
     "two_layer_complexity",
     "unstructured_label_bound",
     "unstructured_label_variation",

@@ -73,3 +73,34 @@ def hoeffding_upper(mean: float, n: int, delta: float) -> float:
 def clopper_pearson_upper(errors: int, n: int, delta: float) -> float:
     """The exact one-sided upper confidence limit for an error rate."""
     return 1.0 if errors == n else float(betaincinv(errors + 1, n - errors, 1 - delta))
+
+
+def surrogate_certificate(errors: int, n: int, disagreements: int, u: int, delta: float) -> float:
+    """Return a bound on a classifier's true error, which holds with probability at least 1 − δ.
+
+    A classifier errs only where a second one, the surrogate, errs or differs from it. The bound is
+    the sum of the Clopper-Pearson limits of those two rates, each at δ/2 (Bazinet, Zantedeschi and
+    Germain, 2026). A value of 1 or more says nothing.
+
+    Args:
+        errors: The surrogate's errors on `n` labelled images that it never saw.
+        n: The number of those images. The classifier itself may have trained on them.
+        disagreements: How many of `u` unlabelled images the two classify differently.
+        u: The number of those images, which neither may have seen.
+        delta: The probability with which the bound may fail.
+
+    Example:
+        >>> round(surrogate_certificate(300, 10_000, 520, 10_000, delta=0.05), 4)
+        0.0901
+    """
+    check_delta(delta)
+    for name, count, of, total in (
+        ("errors", errors, "n", n),
+        ("disagreements", disagreements, "u", u),
+    ):
+        check_range(of, total, 1)
+        check_range(name, count, 0, total)
+        if count % 1 or total % 1:
+            raise InputError(f"{name} and {of} must be counts of images, not {count} and {total}.")
+    half = delta / 2
+    return clopper_pearson_upper(errors, n, half) + clopper_pearson_upper(disagreements, u, half)
