@@ -1,7 +1,10 @@
-"""Ways to take a training step faster that leave its result alone."""
+"""Ways to take a training step faster that change at most its rounding."""
 
+import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -13,10 +16,12 @@ from lit_alt.regularizers import Batch, Losses, Regularizer, Step
 
 # Not 16-mixed: if its scaler skips the first step, fused SGD's momentum is left uninitialised.
 FUSABLE_PRECISIONS = ("32-true", "64-true", "bf16-mixed")
+# Ten epochs of CIFAR. Compiling takes a minute or two, and saves time in proportion to the pixels.
+PIXELS_THAT_REPAY_COMPILING = 5e8
 
 
 def fused(optimizer: Optimizer, trainer: Trainer) -> Optimizer:
-    """SGD with one kernel for all parameters, each of which must get a gradient at every step."""
+    """Return SGD with one kernel for all parameters. Each must get a gradient at every step."""
     settings = optimizer.defaults
     fusable = (
         type(optimizer) is SGD
@@ -33,8 +38,22 @@ def fused(optimizer: Optimizer, trainer: Trainer) -> Optimizer:
     return SGD(groups, **settings | {"fused": True})
 
 
+def compiling_pays(trainer: Trainer, network: nn.Module, pixels: float) -> bool:
+    """Whether to compile a run that trains on so many pixels, under `model.compile: auto`."""
+    device = trainer.strategy.root_device
+    if device.type == "cuda":
+        has_triton = find_spec("triton") and torch.cuda.get_device_capability(device) >= (7, 5)
+        # Each SyncBatchNorm would break the graph.
+        gains = has_triton and not any(isinstance(m, nn.SyncBatchNorm) for m in network.modules())
+    else:
+        # In float32 nearly all the time goes to convolutions, which compiling leaves as they are.
+        gains = device.type == "cpu" and trainer.precision == "bf16-mixed"
+    has_compiler = shutil.which(os.environ.get("CXX", "g++"))
+    return bool(gains and has_compiler and pixels >= PIXELS_THAT_REPAY_COMPILING)
+
+
 def uses_cuda_graphs(trainer: Trainer) -> bool:
-    """A replay overwrites the gradients of the step before, and holds no collectives."""
+    """Whether a step can be replayed: a replay overwrites gradients, and holds no collectives."""
     on_cuda = trainer.strategy.root_device.type == "cuda"
     return on_cuda and trainer.world_size == 1 and trainer.accumulate_grad_batches == 1
 
@@ -69,7 +88,7 @@ class CompiledStep:
 
     @contextmanager
     def _compiled_loss(self) -> Iterator[None]:
-        """Only for the call, so that the regularizer can still be copied and pickled."""
+        """Swap in the compiled loss only for the call, so that the regularizer still pickles."""
         if self.loss_of_views:
             vars(self.regularizer)["loss_of_views"] = self.loss_of_views
         try:

@@ -8,14 +8,20 @@ from torch.nn.parameter import is_lazy
 
 
 def set_layout(network: nn.Module, layout: torch.memory_format) -> None:
-    """As `network.to(memory_format=layout)`, which raises on 5-d and on lazy weights."""
+    """Lay out the 4-d weights. `network.to(memory_format=...)` raises on 5-d and lazy ones."""
     for tensor in chain(network.parameters(), network.buffers()):
         if not is_lazy(tensor) and tensor.ndim == 4:
             tensor.data = tensor.data.to(memory_format=layout)
 
 
+def suit_layout_to(device: torch.device, network: nn.Module) -> None:
+    """Leave channels-last on Apple's GPUs, where its batch norm has given wrong gradients."""
+    if device.type == "mps":
+        use_contiguous_layout(network)
+
+
 def use_contiguous_layout(network: nn.Module) -> None:
-    """For a network that cannot run channels-last, as when it calls `view` on feature maps."""
+    """Run the network in NCHW layout, as one must that calls `view` on its feature maps."""
     set_layout(network, torch.contiguous_format)
     network.register_forward_pre_hook(_contiguous_images)
 

@@ -1,8 +1,8 @@
 """Contexts for forward passes that probe a network, rather than train it."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -11,19 +11,21 @@ from torch import nn
 @contextmanager
 def frozen_running_stats(network: nn.Module) -> Iterator[None]:
     """Normalise with batch statistics, and leave the running ones alone."""
-    # Copying the buffers back afterwards instead would break the backward pass.
-    layers: list[Any] = [
-        layer
+    # The pass updates copies. Restoring values afterwards would break the backward pass, and
+    # SyncBatchNorm under autocast fails if tracking is turned off.
+    buffers = [
+        (layer, name, buffer)
         for layer in network.modules()
         if layer.training and getattr(layer, "track_running_stats", False)
+        for name, buffer in layer.named_buffers(recurse=False)
     ]
-    for layer in layers:
-        layer.track_running_stats = False
+    for layer, name, buffer in buffers:
+        setattr(layer, name, buffer.clone())
     try:
         yield
     finally:
-        for layer in layers:
-            layer.track_running_stats = True
+        for layer, name, buffer in buffers:
+            setattr(layer, name, buffer)
 
 
 def rewound_dropout(device: torch.device) -> AbstractContextManager[None]:
@@ -37,14 +39,15 @@ def rewound_dropout(device: torch.device) -> AbstractContextManager[None]:
 def full_precision(device: torch.device) -> Iterator[None]:
     """Turn off autocast, and TensorFloat-32, which keeps only 10 bits of each input."""
     cudnn: Any = torch.backends.cudnn
-    backends = cudnn.conv, torch.backends.cuda.matmul
-    precisions = [backend.fp32_precision for backend in backends]
-    for backend in backends:
-        backend.fp32_precision = "ieee"
-    try:
+    matmul = torch.backends.cuda.matmul
+    if hasattr(cudnn, "conv"):  # From PyTorch 2.9, reading the older switch can raise.
+        backends, switch, off = (cudnn.conv, matmul), "fp32_precision", "ieee"
+    else:
+        backends, switch, off = (cudnn, matmul), "allow_tf32", cast(Any, False)
+    with ExitStack() as undo:
+        for backend in backends:
+            undo.callback(setattr, backend, switch, getattr(backend, switch))
+            setattr(backend, switch, off)
         # Compiling for these settings too would use up the graphs that torch.compile allows.
         with torch.autocast(device.type, enabled=False), torch.compiler.set_stance("force_eager"):
             yield
-    finally:
-        for backend, precision in zip(backends, precisions, strict=True):
-            backend.fp32_precision = precision

@@ -1,5 +1,7 @@
-"""The Trainer settings that follow from the device, and its description for the record."""
+"""Decides the device and its precision, and describes them for the record."""
 
+import logging
+import os
 import platform
 import re
 from pathlib import Path
@@ -7,11 +9,76 @@ from typing import Any
 
 import torch
 from lightning.pytorch import Trainer
-from lightning.pytorch.accelerators import CUDAAccelerator
+from lightning.pytorch.accelerators import CUDAAccelerator, MPSAccelerator
+
+from lit_alt.errors import InputError
+
+log = logging.getLogger(__name__)
+
+SLURM_GAVE_GPUS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
+OTHER_BUILD = (
+    "Install a build that suits this machine. CUDA 12.6 serves drivers from 525, and cards from "
+    "the GTX 900 to the H100:\n  pip install --force-reinstall torch torchvision "
+    "--index-url https://download.pytorch.org/whl/cu126\n"
+    "Newer cards need CUDA 12.8 or later. To use the CPU, add --trainer.accelerator cpu."
+)
+
+
+def choose_hardware(settings: dict[str, Any], fast_math: bool = False) -> dict[str, Any]:
+    """Return the Trainer's settings, with the accelerator and all that follows from it decided."""
+    settings = settings | {"accelerator": _choose_accelerator(settings)}
+    settings |= device_settings(settings)
+    on_cpu = settings["accelerator"] == "cpu"
+    if fast_math and on_cpu and settings["precision"] is None and cpu_has_bfloat16():
+        settings["precision"] = "bf16-mixed"
+    return settings
+
+
+def _choose_accelerator(settings: dict[str, Any]) -> Any:
+    asked, fault = settings["accelerator"], _cuda_fault()
+    if fault:
+        # Lightning has PyTorch ask only whether a card exists, and then uses it even in a CPU run.
+        os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "0"
+    if asked not in ("auto", "gpu", "cuda") or (torch.cuda.is_available() and not fault):
+        return asked
+    if asked != "cuda" and MPSAccelerator.is_available():
+        several = str(settings["devices"]).isdecimal() and int(settings["devices"]) > 1
+        return "cpu" if several and asked == "auto" else asked  # A Mac has one GPU.
+    message = f"PyTorch {torch.__version__} cannot use a GPU: {fault or 'it sees none'}."
+    if asked != "auto" or any(os.environ.get(name) for name in SLURM_GAVE_GPUS):
+        raise InputError(f"{message} {OTHER_BUILD}")
+    if fault:
+        log.warning(f"{message} This run uses the CPU. {OTHER_BUILD}")
+    return "cpu"
+
+
+def _cuda_fault() -> str | None:
+    """Say why PyTorch cannot use the card that it sees: an old driver, or no kernels for it."""
+    if not torch.cuda.is_available():
+        return None
+    try:
+        torch.cuda.init()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).partition(". ")[0].strip(".\n")
+    major, minor = torch.cuda.get_device_capability(0)
+    built = [int(number) for number in re.findall(r"sm_(\d+)", str(torch.cuda.get_arch_list()))]
+    if built and 10 * major + minor < min(built):
+        return f"it has no kernels for the {torch.cuda.get_device_name(0)}"
+    return None
+
+
+def cpu_has_bfloat16() -> bool:
+    """Whether convolutions get bfloat16 instructions. Emulated, they are slower than float32."""
+    return bool(
+        torch.cpu._is_avx512_bf16_supported()
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        and os.environ.get("ONEDNN_MAX_CPU_ISA") not in ("AVX512_CORE", "AVX512_CORE_VNNI")
+    )
 
 
 def device_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """Mixed precision and SyncBatchNorm on CUDA devices, unless `settings` say otherwise."""
+    """Choose mixed precision and SyncBatchNorm on CUDA devices, unless `settings` say otherwise."""
     accelerator = settings["accelerator"]
     on_cuda = torch.cuda.is_available() and (
         accelerator in ("auto", "gpu", "cuda") or isinstance(accelerator, CUDAAccelerator)
@@ -34,6 +101,7 @@ def set_arithmetic(trainer: Trainer) -> None:
 
 
 def describe_hardware(trainer: Trainer) -> dict[str, Any]:
+    """Name the device and the arithmetic, as result.json records them."""
     device = trainer.strategy.root_device
     if device.type == "cuda":
         name = torch.cuda.get_device_name(device)

@@ -130,9 +130,16 @@ def test_a_constant_network_gets_no_perturbation():
 
 def test_the_probe_runs_without_tensor_float_32():
     network, seen = nn.Sequential(nn.Flatten(), nn.Linear(12, 4)), []
-    network.register_forward_hook(lambda *_: seen.append(torch.backends.cudnn.conv.fp32_precision))
+    cudnn = torch.backends.cudnn
+
+    def is_exact():
+        return (
+            cudnn.conv.fp32_precision == "ieee" if hasattr(cudnn, "conv") else not cudnn.allow_tf32
+        )
+
+    network.register_forward_hook(lambda *_: seen.append(is_exact()))
     adversarial_direction(network, torch.randn(5, 3, 2, 2), torch.randn(5, 3, 2, 2), 1e-2)
-    assert seen == ["ieee", "ieee"]
+    assert seen == [True, True]
     assert torch.backends.cudnn.allow_tf32
 
 
