@@ -29,11 +29,13 @@ WORKDIR /opt/lit_alt
 
 # Empty for PyPI's build, which brings its CUDA libraries. `cpu` leaves them out.
 ARG TORCH_BUILD=""
-COPY --from=requirements /lists/torch.txt ./
-RUN pip install -r torch.txt ${TORCH_BUILD:+"--index-url=https://download.pytorch.org/whl/$TORCH_BUILD"}
+COPY --from=requirements /lists/torch.txt /lists/constraints.txt ./
+RUN pip install --no-deps -r torch.txt -c constraints.txt \
+    ${TORCH_BUILD:+"--index-url=https://download.pytorch.org/whl/$TORCH_BUILD"}
 
-COPY --from=requirements /lists/dependencies.txt /lists/constraints.txt ./
-RUN pip install -r dependencies.txt -c constraints.txt
+# What torch needs comes from PyPI too, since its own index may lack the pinned versions.
+COPY --from=requirements /lists/dependencies.txt ./
+RUN pip install -r dependencies.txt -r torch.txt -c constraints.txt
 
 COPY . .
 RUN pip install --no-deps .
@@ -42,7 +44,7 @@ RUN pip install --no-deps .
 ARG USER_ID=1000
 ARG GROUP_ID=1000
 RUN groupadd --non-unique --gid "$GROUP_ID" researcher \
-    && useradd --no-log-init --create-home --uid "$USER_ID" --gid "$GROUP_ID" researcher \
+    && useradd --non-unique --no-log-init --create-home --uid "$USER_ID" --gid "$GROUP_ID" researcher \
     && install --directory --owner researcher --group researcher \
         /workspace /workspace/data /workspace/runs
 USER $USER_ID:$GROUP_ID

@@ -26,6 +26,8 @@ EXIT_GRACE_S = 25.0
 REQUEUE_GRACE_S = 10.0
 # Inherited by every run, these would make them all one run in W&B.
 OF_ONE_WANDB_RUN = ("WANDB_RUN_ID", "WANDB_NAME", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH")
+# Lightning leaves these in a script that has used several devices. A run would join its ranks.
+OF_ONE_RANK = ("LOCAL_RANK", "NODE_RANK", "MASTER_PORT", "WORLD_SIZE")
 
 
 def fit_arguments(out: SweepFolder, run: Config) -> list[str]:
@@ -72,7 +74,8 @@ class FitJob(Checkpointable):
             time.sleep(POLL_S)
 
     def _fit(self) -> None:
-        inherited = {key: os.environ[key] for key in os.environ if key not in OF_ONE_WANDB_RUN}
+        dropped = {*OF_ONE_WANDB_RUN, *OF_ONE_RANK}
+        inherited = {key: os.environ[key] for key in os.environ.keys() - dropped}
         with self.log.open("ab") as log:
             process = subprocess.Popen(
                 self.command,
@@ -106,7 +109,7 @@ class FitJob(Checkpointable):
             raise subprocess.CalledProcessError(status, self.command)
 
     def _is_being_trained(self) -> bool:
-        """By a `fit` that someone started by hand, or whose job was killed."""
+        """Whether a `fit` holds the folder: one started by hand, or whose job was killed."""
         with suppress(InputError), self.folder.locked():
             return False
         return True

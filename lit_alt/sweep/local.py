@@ -25,7 +25,15 @@ Slot = Mapping[str, str]  # The environment variables that confine a run to its 
 def make_slots(
     runs: Sequence[Config], count: int | None, gpus: Sequence[str], threads: int
 ) -> list[Slot]:
-    """By default as many as the GPUs can serve, or one on the CPU. More than that share GPUs."""
+    """Divide the machine into slots, each of which trains one run at a time.
+
+    By default there are as many as the GPUs can serve, or one on the CPU. More slots share GPUs.
+    """
+    if os.name != "posix":
+        raise InputError(
+            "A local sweep needs POSIX signals, which Windows lacks. Use WSL, or train one run at "
+            "a time with sweep --run NAME."
+        )
     devices = max(int(run["trainer.devices"]) for run in runs)
     if not any(run.may_use_gpu for run in runs):
         gpus = []

@@ -1,6 +1,8 @@
 """Runs a sweep as a SLURM job array, which outlives the command that submitted it."""
 
 import logging
+import os
+import re
 import shutil
 import subprocess
 import time
@@ -10,6 +12,7 @@ from typing import Any
 
 import submitit
 from submitit.core.utils import FailedJobError, JobPaths
+from submitit.helpers import clean_env
 
 from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError, RunError
@@ -27,21 +30,33 @@ CPUS_PER_DEVICE = 4
 MOST_TIMEOUTS = 20
 # These decide which process trains which run, and where it logs.
 OWN_OPTIONS = ("array", "error", "nodes", "ntasks", "ntasks_per_node", "output", "signal")
+# squeue shows the jobs of one cluster, and would lose sight of these.
+OTHER_CLUSTERS = ("cluster", "clusters")
+# What an enclosing allocation has set must not reach new jobs, but the user's own defaults must.
+KEPT_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SBATCH_")
 
 
 def slurm_parameters(
     name: str, runs: Sequence[Config], options: Mapping[str, str], slots: int | None
 ) -> dict[str, Any]:
-    """submitit's parameters. `options` are sbatch's, and override the defaults."""
+    """Return submitit's parameters. `options` are sbatch's, and override the defaults."""
     options = {key.replace("-", "_"): value for key, value in options.items()}
     for key in options.keys() & OWN_OPTIONS:
         raise InputError(f"The sweep sets slurm.{key} itself. Leave it out.")
+    for key in options.keys() & OTHER_CLUSTERS:
+        raise InputError(f"The sweep cannot watch jobs under slurm.{key}. Set SLURM_CLUSTERS.")
+    for key, value in options.items():
+        if not re.fullmatch(r"\w+", key) or not value.isprintable():
+            raise InputError(f"slurm.{key!r:.40} must be one option, with its value on one line.")
     devices = max(int(run["trainer.devices"]) for run in runs)
-    cpus = _take_count(options, "cpus_per_task", CPUS_PER_DEVICE * devices, "CPUs")
-    names_gpus = any(key.startswith(("gpus", "gres")) for key in options)
+    # sbatch refuses cpus-per-gpu beside the cpus-per-task that srun needs, so convert it.
+    cpus = devices * _take_count(options, "cpus_per_gpu", CPUS_PER_DEVICE, "CPUs")
+    cpus = _take_count(options, "cpus_per_task", cpus, "CPUs")
+    in_gres = re.search(r"(^|,)(gres[:/])?(gpu|mps|shard)\b", options.get("gres", ""))
+    names_gpus = in_gres or any(key.startswith("gpus") for key in options)
     asks_for_gpus = any(run.may_use_gpu for run in runs) and not names_gpus
     return {
-        "job_name": options.pop("job_name", name),
+        "job_name": options.pop("job_name", " ".join(name.split())),
         "time": _take_count(options, "time", TIME_LIMIT_MIN, "minutes"),
         "ntasks_per_node": 1,
         "cpus_per_task": cpus,
@@ -94,10 +109,12 @@ def _submit(out: SweepFolder, runs: Sequence[Config], parameters: Mapping[str, A
     executor = submitit.SlurmExecutor(_job_files(out), max_num_timeout=MOST_TIMEOUTS)
     executor.update_parameters(**parameters)
     cpus = parameters["cpus_per_task"]
+    fits = [FitJob(out, run, thread_limits(cpus // int(run["trainer.devices"]))) for run in runs]
+    kept = {key: value for key, value in os.environ.items() if key.startswith(KEPT_VARIABLES)}
     try:
-        jobs = executor.submit_array(
-            [FitJob(out, run, thread_limits(cpus // int(run["trainer.devices"]))) for run in runs]
-        )
+        with clean_env():
+            os.environ.update(kept)
+            jobs = executor.submit_array(fits)
     except FailedJobError as error:
         raise InputError(
             f"SLURM refused the jobs:\n{str(error).strip()}\n"
@@ -108,12 +125,14 @@ def _submit(out: SweepFolder, runs: Sequence[Config], parameters: Mapping[str, A
 
 
 def _queued_jobs() -> dict[str, str]:
-    """The state of each job that has not ended. submitit asks sacct, which needs accounting."""
+    """Ask squeue for the state of each live job. submitit asks sacct, which needs accounting."""
     command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i %T"]
-    answer = subprocess.run(command, capture_output=True, text=True)
+    # Variables such as SQUEUE_PARTITION would hide live jobs.
+    unfiltered = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
+    answer = subprocess.run(command, capture_output=True, text=True, env=unfiltered)
     if answer.returncode:
         raise RunError(f"squeue failed: {answer.stderr.strip()}")
-    return dict(line.split() for line in answer.stdout.splitlines())
+    return dict(re.findall(r"^ *(\d\S*) (\S+)", answer.stdout, re.MULTILINE))
 
 
 def _job_files(out: SweepFolder) -> Path:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from lit_alt.config.resolved import Config
+from lit_alt.errors import InputError
 from lit_alt.sweep import slurm
 from tests.helpers import error_of
 from tests.sweep.harness import OUT, SWEEP, starts, sweeping, wait_until, write_sweep
@@ -75,8 +76,48 @@ def test_a_refusal_and_a_job_that_never_started(cluster, capsys):
 
 @pytest.mark.parametrize(
     ("accelerator", "options", "gpus"),
-    [("auto", {}, 2), ("cpu", {}, None), ("gpu", {"gres": "gpu:a100:2"}, None)],
+    [
+        ("auto", {}, 2),
+        ("cpu", {}, None),
+        ("gpu", {"gres": "gpu:a100:2"}, None),
+        ("auto", {"gres": "tmp:9G,gpu:2"}, None),
+        ("auto", {"gres": "tmp:9G"}, 2),
+        ("auto", {"gres-flags": "enforce-binding"}, 2),
+    ],
 )
 def test_a_job_asks_for_the_gpus_of_its_run(accelerator, options, gpus):
     run = Config(json.dumps({"trainer": {"devices": 2, "accelerator": accelerator}}))
     assert slurm.slurm_parameters("a", [run], options, None)["gpus_per_node"] == gpus
+
+
+def parameters(**options):
+    run = Config(json.dumps({"trainer": {"devices": 2, "accelerator": "auto"}}))
+    return slurm.slurm_parameters("a", [run], options, None)
+
+
+def test_cpus_per_gpu_become_cpus_per_task():
+    found = parameters(cpus_per_gpu="6")
+    assert (found["cpus_per_task"], found["additional_parameters"]) == (12, {"requeue": True})
+
+
+@pytest.mark.parametrize(
+    "options", [{"comment": "a\nb"}, {"job_name": "a\rb"}, {"a\nb": "c"}, {"clusters": "other"}]
+)
+def test_options_that_would_break_the_script_or_the_watch_are_refused(options):
+    with pytest.raises(InputError, match="slurm"):
+        parameters(**options)
+
+
+def test_an_enclosing_allocation_reaches_neither_sbatch_nor_squeue(cluster, monkeypatch, capsys):
+    kept = {"SLURM_CONF": "/etc/own.conf", "SBATCH_ACCOUNT": "lab"}
+    for name, value in (kept | {"SLURM_MEM_PER_CPU": "1", "SQUEUE_PARTITION": "low"}).items():
+        monkeypatch.setenv(name, value)
+    Path("sbatch").write_text("#!/bin/sh\nenv > sbatch.env; exit 1")
+    Path("squeue").write_text("#!/bin/sh\nenv > squeue.env; echo CLUSTER: own")
+    assert "SLURM refused" in error_of(capsys, [*SWEEP, "--launcher=slurm"])
+    seen = Path("sbatch.env").read_text().splitlines()
+    assert {line for line in seen if line.startswith(("SLURM_", "SBATCH_"))} == {
+        f"{name}={value}" for name, value in kept.items()
+    }
+    assert "SQUEUE_PARTITION" not in Path("squeue.env").read_text()
+    assert os.environ["SLURM_MEM_PER_CPU"] == "1"
