@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
@@ -25,7 +25,8 @@ from lit_alt.data.recipe import apply_recipe
 from lit_alt.errors import InputError, RunError
 from lit_alt.models import WideResNet
 from lit_alt.models.checks import check_logits, try_evaluation
-from lit_alt.models.layout import set_layout
+from lit_alt.models.layout import set_layout, suit_layout_to
+from lit_alt.models.shared_batch_norm import remove_host_waits
 from lit_alt.regularizers import Batch, Regularizer, Step
 from lit_alt.regularizers.extra_passes import frozen_running_stats
 from lit_alt.regularizers.soft_labels import SoftLabels
@@ -34,7 +35,7 @@ from lit_alt.schedule import Schedule, ScheduleShape
 from lit_alt.scoring import further_scores
 from lit_alt.seeding import derive_seed, seeded_generator
 from lit_alt.sharding import Shard
-from lit_alt.speedups import CompiledStep, fused, uses_cuda_graphs
+from lit_alt.speedups import CompiledStep, compiling_pays, fused, uses_cuda_graphs
 from lit_alt.starting_weights import load_starting_weights
 from lit_alt.tallies import Outputs, StepMeans
 from lit_alt.theory.margins import margins, zero_one_loss
@@ -62,7 +63,8 @@ class Classifier(LightningModule):
         optimizer: Builds the optimizer from the parameters.
         lr_milestones: The fractions of the run at which the learning rate falls.
         lr_decay: The factor on the learning rate at each milestone.
-        compile: Whether to pass the backbone and the loss through torch.compile.
+        compile: Whether to pass the backbone and the loss through torch.compile. "auto" does so
+            where the device and the length of the run repay it.
         lr_schedule: "step" follows the milestones. "cosine" ignores them, and falls to 0.
         lr_warmup: The fraction of the run over which the learning rate rises linearly from 0.
         label_smoothing: The share of each label that is spread evenly over all classes.
@@ -70,6 +72,8 @@ class Classifier(LightningModule):
         cutmix: The alpha of CutMix's draw. With mixup too, a step takes either, evenly.
         init_from: Weights to start from: a run's folder, a state dict, a safetensors file, or
             hf-hub:OWNER/NAME. A last layer for another number of classes starts afresh.
+        fast_math: Whether `fit` may choose bfloat16 on a CPU that has instructions for it, if
+            `trainer.precision` is not set. A GPU has mixed precision in any case.
     """
 
     def __init__(
@@ -79,13 +83,14 @@ class Classifier(LightningModule):
         optimizer: OptimizerCallable = torch.optim.SGD,
         lr_milestones: Sequence[float] = (),
         lr_decay: float = 0.1,
-        compile: bool = False,
+        compile: bool | Literal["auto"] = False,
         lr_schedule: ScheduleShape = "step",
         lr_warmup: float = 0.0,
         label_smoothing: float = 0.0,
         mixup: float = 0.0,
         cutmix: float = 0.0,
         init_from: str | None = None,
+        fast_math: bool = False,
     ) -> None:
         super().__init__()
         self._schedule = Schedule(lr_schedule, lr_warmup, tuple(lr_milestones), lr_decay)
@@ -103,7 +108,7 @@ class Classifier(LightningModule):
         self._evaluated: tuple[Tensor, Tensor] | None = None
         self._checked_on: ImageDataModule | None = None
         self.build_optimizer = optimizer
-        self._compile = compile
+        self._compile, self.fast_math = compile, fast_math
         self._compiled_step: CompiledStep | None = None
         self._outputs = Outputs()
         self._warned_of: set[str] = set()
@@ -168,6 +173,7 @@ class Classifier(LightningModule):
                 "datamodule=lit_alt.data.foreign.ForeignData(yours)."
             )
         self.check_backbone(self.data)
+        suit_layout_to(self.trainer.strategy.root_device, self.backbone)
         seed = os.environ.get(SEED_VARIABLE)
         if stage == "fit" and seed not in (None, str(self.data.seed)):
             log.warning(
@@ -205,6 +211,11 @@ class Classifier(LightningModule):
         strategy, seed = self.trainer.strategy, self.data.seed
         if not strategy.reduce_boolean_decision(strategy.broadcast(seed) == seed):
             raise InputError("The ranks have different seeds. Call seed_everything(N) on each.")
+        remove_host_waits(self)
+        if self._compile == "auto":
+            images = self.total_steps * self.trainer.accumulate_grad_batches * self.data.batch_size
+            pixels = images * trial_images(self.backbone, self.data)[0, 0].numel()
+            self._compile = compiling_pays(self.trainer, self.backbone, pixels)
         if self._compile:
             self._compiled_step = CompiledStep(
                 self.backbone,

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import io
 import logging
 import platform
 import sys
@@ -12,6 +13,9 @@ KEEP_FREED_MEMORY = {-1: 1 << 30, -3: 32 << 20}
 
 
 def set_up_process() -> None:
+    for stream in sys.stdout, sys.stderr:  # Redirected on Windows, they could not take a γ.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     log = logging.getLogger("lit_alt")
     log.setLevel(logging.INFO)
     log.addHandler(_CONSOLE)

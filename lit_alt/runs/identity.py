@@ -63,6 +63,7 @@ EARLY_KEYS = {
 # Every key that has been added since version 0.1, with its default. At that value a key counts as
 # absent, so that it changes no default folder and splits no table.
 ADDED_KEYS: Settings = {
+    "model.fast_math": False,
     "data.policy": None,
     "data.unlabelled_ratio": 1,
     "data.resize": None,

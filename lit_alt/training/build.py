@@ -64,7 +64,7 @@ def build(config: Config) -> Parts:
 
         wandb = WandbRunLogger(folder.path, dict(flatten(settings)) | wandb_groups(settings))
     arguments["default_root_dir"] = arguments["default_root_dir"] or str(folder.path)
-    trainer = build_trainer(arguments, callbacks, wandb)
+    trainer = build_trainer(arguments, callbacks, wandb, model.fast_math)
     return Parts(config, data, model, trainer, folder, record, wandb)
 
 

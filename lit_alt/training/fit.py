@@ -17,7 +17,12 @@ from lit_alt.training.build import Parts, build
 from lit_alt.training.cost import images_trained_on, warn_if_slow_on_cpu
 from lit_alt.training.hardware import describe_hardware
 from lit_alt.training.process import contained
-from lit_alt.training.ranks import check_relaunchable, end_launched_ranks, ranks_end_together
+from lit_alt.training.ranks import (
+    check_relaunchable,
+    end_launched_ranks,
+    leave_to_first_rank,
+    ranks_end_together,
+)
 from lit_alt.training.result import build_result
 from lit_alt.training.trial import try_parts
 from lit_alt.training.views_picture import sample_views
@@ -47,6 +52,7 @@ def fit(parts: Parts) -> Result | None:
             trainer.fit(parts.model, datamodule=parts.data)
             log.info("The trial passed. With trainer.fast_dev_run, nothing is written.")
             return None
+        leave_to_first_rank(trainer, folder.is_finished)
         # A finished run is only read, so its folder need not be writable.
         writes = trainer.is_global_zero and not folder.is_finished()
         with folder.locked() if writes else nullcontext():

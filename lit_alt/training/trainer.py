@@ -1,6 +1,5 @@
 """Builds Lightning's Trainer from the `trainer` section, with lit_alt's parts added."""
 
-import os
 from typing import Any
 
 from lightning.fabric.utilities.exceptions import MisconfigurationException
@@ -8,17 +7,14 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import Checkpoint, ProgressBar, StochasticWeightAveraging
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins import CheckpointIO
-from lightning.pytorch.plugins.environments import (
-    ClusterEnvironment,
-    LightningEnvironment,
-    TorchElasticEnvironment,
-)
+from lightning.pytorch.plugins.environments import ClusterEnvironment
 
 from lit_alt.callbacks.progress import RunProgress
 from lit_alt.callbacks.termination import ExitOnSigterm
 from lit_alt.errors import InputError, check_range
 from lit_alt.training.checkpoint_io import SafeCheckpointIO
-from lit_alt.training.hardware import device_settings, set_arithmetic
+from lit_alt.training.hardware import choose_hardware, set_arithmetic
+from lit_alt.training.ranks import check_launcher_agrees, cluster_plugins
 
 UNSUPPORTED = {
     "val_check_interval": "A row is one epoch. Use trainer.check_val_every_n_epoch.",
@@ -28,7 +24,10 @@ UNSUPPORTED = {
 
 
 def build_trainer(
-    settings: dict[str, Any], callbacks: list[Callback], logger: Logger | None
+    settings: dict[str, Any],
+    callbacks: list[Callback],
+    logger: Logger | None,
+    fast_math: bool = False,
 ) -> Trainer:
     """Build the Trainer. `logger` is used unless the settings give another, or turn logging off."""
     _check_supported(settings)
@@ -39,10 +38,8 @@ def build_trainer(
     plugins = _as_list(settings["plugins"])
     if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
         plugins.append(SafeCheckpointIO())
-    has_environment = any(isinstance(plugin, ClusterEnvironment) for plugin in plugins)
-    if os.environ.get("SLURM_NTASKS") == "1" and not has_environment:
-        # Lightning expects SLURM to start a task for each device, and would use only one.
-        plugins.append(LightningEnvironment())
+    if not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
+        plugins += cluster_plugins()
     own: dict[str, Any] = {
         "callbacks": callbacks,
         "plugins": plugins,
@@ -51,27 +48,16 @@ def build_trainer(
         # if it is false.
         "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
     }
+    settings = choose_hardware(settings, fast_math)
     try:
-        trainer = Trainer(**(settings | device_settings(settings) | own))
+        trainer = Trainer(**(settings | own))
     except (ValueError, MisconfigurationException) as error:
         raise InputError(" ".join(str(error).split())) from error
     except (TypeError, RuntimeError) as error:  # As for -1 CPU devices, or SLURM's --ntasks.
         raise InputError(f"trainer: {error}") from error
-    _check_torchrun_agrees(trainer)
+    check_launcher_agrees(trainer)
     set_arithmetic(trainer)
     return trainer
-
-
-def _check_torchrun_agrees(trainer: Trainer) -> None:
-    """With one device, Lightning ignores torchrun, and each process would train by itself."""
-    if not TorchElasticEnvironment.detect():
-        return
-    ranks, local = (int(os.environ.get(name, 1)) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
-    if ranks != trainer.num_devices * trainer.num_nodes:
-        raise InputError(
-            f"torchrun started {ranks} ranks, {local} on this node. "
-            f"Add --trainer.devices {local} --trainer.num_nodes {ranks // local}."
-        )
 
 
 def _check_supported(settings: dict[str, Any]) -> None:
