@@ -11,6 +11,7 @@ import inspect
 import json
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 from jsonargparse import ArgumentError, ArgumentParser, Namespace
@@ -21,6 +22,7 @@ from lit_alt.config.builders import call_builder, ignored_arguments, takes_any_k
 from lit_alt.config.class_paths import full_path, locate, shortest_path
 from lit_alt.config.merging import Section
 from lit_alt.config.messages import shorten
+from lit_alt.config.network_size import build_within_limits
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.description import Description
 from lit_alt.errors import InputError, describe_fault, did_you_mean
@@ -91,7 +93,10 @@ class Backbone:
             if SIZES_FROM_DATA[name] not in declared and takes_any_keyword(self.builder)
         }
         try:
-            network, arguments = call_builder(self.builder, arguments, offers)
+            network, arguments = build_within_limits(
+                partial(call_builder, self.builder, arguments, offers),
+                {f"{KEY}.{name}": arguments[name] for name in arguments if name not in sizes},
+            )
         except InputError:
             raise
         except Exception as error:

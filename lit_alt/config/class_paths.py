@@ -12,7 +12,7 @@ HOMES = {
     "data": ("lit_alt.data",),
     "model.backbone": ("lit_alt.models", "torchvision.models"),
     "model.regularizer": ("lit_alt.regularizers",),
-    "model.optimizer": ("torch.optim",),
+    "model.optimizer": ("torch.optim", "lit_alt.optimizers"),
 }
 
 

@@ -2,19 +2,26 @@
 
 import inspect
 import json
+import logging
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lit_alt.config.merging import Section, compose
+from lit_alt.config.corrections import what_was_corrected
+from lit_alt.config.merging import Dotted, Section, compose
 from lit_alt.config.parser import dump, parse
 from lit_alt.config.resolved import Config
-from lit_alt.config.unused_settings import warn_of_lost_flags, warn_of_overridden_files
+from lit_alt.config.unused_settings import is_used, lost_flags, overridden_files, variables_of
 from lit_alt.config.yaml_files import check_nesting, parse_yaml, read_layers
 from lit_alt.errors import InputError
-from lit_alt.runs.identity import Purpose, describe_differences
+from lit_alt.runs.escaping import escaped
+from lit_alt.runs.identity import Purpose, describe_differences, flatten
 
+log = logging.getLogger(__name__)
+
+LARGEST_INTEGER = 2**63 - 1
 Files = str | Path | Sequence[str | Path]
 # As pairs, a key may come more than once, as `trainer.callbacks+` does on a command line.
 Overrides = Mapping[str, Any] | Sequence[tuple[str, Any]] | None
@@ -34,15 +41,28 @@ def load_config(
     """
     by_file = [(path, read_layers(path)) for path in as_paths(files)]
     flags = override_layers(overrides)
-    layers = [base or {}, *(layer for _, own in by_file for layer in own), *flags]
+    layers = [escaped(base or {}), *(layer for _, own in by_file for layer in own), *flags]
     merged = compose(layers)
-    parsed, backbone = parse({key: value for key, value in merged.items() if key not in ignore})
-    warn_of_overridden_files(by_file)
-    warn_of_lost_flags(layers, flags, merged)
+    config = check_settings({key: value for key, value in merged.items() if key not in ignore})
+    for warning in *overridden_files(by_file, flags), *lost_flags(flags, merged):
+        log.warning(warning)
+    for key in variables_of(flags):
+        if not is_used(key, layers, merged):
+            log.warning(f"--{key} has no effect: nothing in this experiment uses it.")
     name = "+".join(path.stem for path, _ in by_file) or "run"
+    return replace(config, name=name, run_dir=Path(run_dir) if run_dir else config.run_dir)
+
+
+def check_settings(merged: Section) -> Config:
+    """Check merged settings against the classes that they name, and add their defaults."""
+    parsed, backbone = parse(merged)
+    settings = dump(parsed)
+    for key, value in flatten(settings):
+        if isinstance(value, int) and abs(value) > LARGEST_INTEGER:
+            raise InputError(f"{key} is too large. A whole number must be below 2^63.")
     sizes = tuple((key, str(size)) for key, size in backbone.given_sizes.items())
-    run_dir = run_dir or parsed.run_dir
-    return Config(json.dumps(dump(parsed)), name, Path(run_dir) if run_dir else None, sizes)
+    run_dir = Path(parsed.run_dir) if parsed.run_dir else None
+    return Config(json.dumps(settings), run_dir=run_dir, stated_sizes=sizes)
 
 
 def given_values(files: Files, overrides: Overrides, keys: Sequence[str]) -> dict[str, str]:
@@ -61,9 +81,11 @@ def with_current_defaults(stored: Section) -> Section:
 def changes_from(stored: Section, config: Config, purpose: Purpose) -> str:
     """Lines that say how `config` differs from a stored run's settings, or "" if it does not."""
     # Parsing is slow and imports the run's classes, so it is left until a difference shows.
-    return describe_differences(stored, config.settings, purpose) and describe_differences(
-        with_current_defaults(stored), config.settings, purpose
-    )
+    if not describe_differences(stored, config.settings, purpose):
+        return ""
+    stored = with_current_defaults(stored)
+    changes = describe_differences(stored, config.settings, purpose)
+    return changes and f"{changes}\n{what_was_corrected(stored, config.settings)}".rstrip()
 
 
 def as_paths(files: Files) -> list[Path]:
@@ -96,7 +118,7 @@ def override_layers(overrides: Overrides) -> list[Section]:
         if isinstance(value, str) and value.lstrip().startswith("{"):
             value = parse_yaml(value, f"--{key}")
         for part in reversed(key.split(".")):
-            value = {part: value}
+            value = Dotted({part: value})
         layers.append(value)
     return layers
 

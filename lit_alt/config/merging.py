@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
 from lit_alt.config.class_paths import same_class
+from lit_alt.config.interpolation import fill_in
 from lit_alt.config.yaml_files import parse_yaml
 from lit_alt.errors import InputError
 
@@ -17,6 +15,10 @@ Section = dict[str, Any]
 PLAIN_SECTIONS = ("model", "trainer", "bounds", "vars")
 CLASS_SECTIONS = ("data", "model.backbone", "model.regularizer", "model.optimizer")
 CLASS_KEYS = ("class_path", "init_args", "dict_kwargs")
+
+
+class Dotted(dict[str, Any]):
+    """The `{b: 1}` that `a.b: 1` stands for. It sets one key of a mapping, and keeps the others."""
 
 
 def compose(layers: Iterable[Section]) -> Section:
@@ -30,14 +32,7 @@ def compose(layers: Iterable[Section]) -> Section:
     for layer in layers:
         _check_vars(layer, merged, referenced)
         merged = _merge_sections(merged, layer, "")
-    try:
-        resolved: Any = OmegaConf.to_container(OmegaConf.create(merged), resolve=True)
-    except OmegaConfBaseException as error:
-        key = str(error.full_key).replace("init_args.", "")
-        problem = str(error).partition("\n")[0]
-        raise InputError(
-            f"Cannot fill in {key}: {problem}. Define it, or give first the experiment that does."
-        ) from error
+    resolved = fill_in(merged)
     resolved.pop("vars", None)
     return resolved
 
@@ -55,10 +50,10 @@ def _without_dots(node: Any) -> Any:
     """`a.b: 1` is short for `a: {b: 1}`."""
     if not isinstance(node, dict):
         return node
-    expanded: Section = {}
+    expanded: Section = type(node)()
     for dotted, value in node.items():
         name, _, rest = str(dotted).partition(".")
-        child = _without_dots({rest: value} if rest else value)
+        child = _without_dots(Dotted({rest: value}) if rest else value)
         expanded[name] = _merge(expanded[name], child, "") if name in expanded else child
     return expanded
 
@@ -71,7 +66,9 @@ def _merge(base: Any, layer: Any, key: str) -> Any:
     if not isinstance(layer, dict):
         if key in PLAIN_SECTIONS:
             raise InputError(f"{key} is a section, not {layer!r}. Set a key of it: {key}.NAME.")
-        return layer
+        return _replace_list(base, layer, key)
+    if type(layer) is dict and (key == "trainer.max_time" or "".join(map(str, layer)).isdecimal()):
+        return layer  # A duration, or a schedule by epoch, is one value and not a section.
     if isinstance(base, str) or "class_path" in layer or "class_path" in _section(base):
         return _merge_classes(base if isinstance(base, str | dict) else None, layer, key)
     return _merge_sections(_section(base), layer, key)
@@ -84,17 +81,29 @@ def _merge_sections(base: Section, layer: Section, key: str) -> Section:
     """
     merged = dict(base)
     for given, value in layer.items():
-        name = given.removesuffix("+")
+        name = str(given).removesuffix("+")
         child, held = f"{key}.{name}".lstrip("."), name if name in merged else f"{name}+"
-        if given != name:
+        if str(given) != name:
             merged[held] = _as_list(merged.get(held), child) + _as_list(value, child)
         elif _sets_arguments(value) and (items := _list_of_classes(merged.get(held), child)):
             # As in `--trainer.callbacks+ EarlyStopping --trainer.callbacks.patience 3`.
             merged[held] = [*items[:-1], _merge_classes(items[-1], value, child)]
         else:
-            merged.pop(f"{name}+", None)
-            merged[name] = _merge(merged.get(name), value, child)
+            appended = merged.pop(f"{name}+", None)
+            merged[name] = _merge(merged.get(name, appended), value, child)
     return merged
+
+
+def _replace_list(base: Any, layer: Any, key: str) -> Any:
+    """As in LightningCLI, a class keeps its arguments at its place in a list of the same length."""
+    old = [base] if isinstance(base, dict) else _list_of_classes(base, key)
+    new = _list_of_classes(layer, key) if "class_path" in repr(old) else []
+    if not new or len(old) != len(new):
+        return layer
+    return [
+        _merge_classes(before, after, key) if "class_path" in _section(before) else after
+        for before, after in zip(old, new, strict=True)
+    ]
 
 
 def _as_list(value: Any, key: str) -> list[Any]:

@@ -1,6 +1,7 @@
 """The one parser, which checks merged settings against the signatures of the classes."""
 
 import json
+import re
 import warnings
 from collections.abc import Sequence
 from functools import cache
@@ -14,12 +15,14 @@ from lightning.pytorch.cli import LightningArgumentParser
 from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.config import data_section
 from lit_alt.config.backbone import Backbone, show_backbone_help
-from lit_alt.config.class_paths import check_imports
+from lit_alt.config.class_paths import check_imports, full_path
 from lit_alt.config.merging import Section
 from lit_alt.config.messages import shorten
 from lit_alt.errors import InputError, check_range
 from lit_alt.module import Classifier
+from lit_alt.runs.escaping import escaped
 
+LARGEST_SEED = 2**32 - 1
 TRAINER_DEFAULTS = {
     "devices": 1,
     "sync_batchnorm": True,
@@ -28,6 +31,8 @@ TRAINER_DEFAULTS = {
     "log_every_n_steps": 1,
     "use_distributed_sampler": False,
 }
+OPTIMIZER = "model.optimizer"
+DEFAULT_OPTIMIZER = {"class_path": "torch.optim.SGD", "prior_init_args": "discard"}
 UNWRITABLE = "Unable to serialize instance"
 
 
@@ -44,12 +49,17 @@ def parse(settings: Section) -> tuple[Namespace, Backbone]:
     check_imports(settings)
     data_section.set_aside_adapter_keys(settings["data"])
     backbone = Backbone(settings.get("model", {}).get("backbone", {}))
-    settings["model"]["backbone"] = backbone.settings()
+    model = settings["model"]
+    model["backbone"] = backbone.settings()
+    # Otherwise any optimizer would inherit the defaults of the parser's default, SGD.
+    model["optimizer"] = DEFAULT_OPTIMIZER | model.get("optimizer", {})
+    model["optimizer"]["class_path"] = full_path(str(model["optimizer"]["class_path"]), OPTIMIZER)
     try:
         parsed = run_parser().parse_object(settings)
     except ArgumentError as error:
         raise InputError(shorten(str(error), run_parser())) from error
-    check_range("seed_everything", parsed.seed_everything, 0, 2**32 - 1)
+    check_range("seed_everything", parsed.seed_everything, 0, LARGEST_SEED)
+    check_range("checkpoint_minutes", parsed.checkpoint_minutes, 0)
     return parsed, backbone
 
 
@@ -57,7 +67,15 @@ def dump(parsed: Namespace) -> Section:
     """Every setting as plain data, except the run's own location."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=rf"\s*{UNWRITABLE}")
-        dumped = run_parser().dump(parsed, format="json", skip_unset=False)
+        try:
+            dumped = run_parser().dump(parsed, format="json", skip_unset=False)
+        except ValueError as error:  # As for the `interval` of Lightning's Timer.
+            if not (value := re.search(r"cannot represent an object', (.*)\)", str(error))):
+                raise
+            raise InputError(
+                f"config.yaml cannot hold {value[1]:.80}, the default of a class's argument. "
+                "Give that argument a value."
+            ) from error
     settings = _without_unwritable(json.loads(dumped))
     del settings["run_dir"]
     if data_section.is_foreign(settings["data"]):
@@ -71,9 +89,10 @@ def show_and_exit(arguments: Sequence[str], settings: Section | None = None) -> 
     """Let the parser answer `--print_config` for the settings, or a flag such as `--data.help`."""
     if arguments[0].startswith("--model.backbone."):
         show_backbone_help(arguments)
+    parsed = parse(escaped(settings))[0] if settings else None
     try:
         # A parser of its own, because it remembers that it was asked to print.
-        run_parser.__wrapped__().parse_args(arguments, parse(settings)[0] if settings else None)
+        run_parser.__wrapped__().parse_args(arguments, parsed)
     except ArgumentError as error:
         raise InputError(str(error)) from error
 
@@ -94,6 +113,7 @@ def run_parser() -> LightningArgumentParser:
     )
     parser.add_lightning_class_args(LightningDataModule, "data", subclass_mode=True)
     parser.add_class_arguments(GeneralizationBounds, "bounds", skip={"train_data"})
+    parser.add_argument("--checkpoint_minutes", type=float, default=0.0)
     return parser
 
 

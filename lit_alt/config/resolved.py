@@ -8,6 +8,7 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
+from lit_alt.runs.escaping import escaped
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
 
@@ -52,7 +53,7 @@ class Config:
         return self["trainer.accelerator"] in ("auto", "gpu", "cuda")
 
     def as_yaml(self) -> str:
-        return OmegaConf.to_yaml(self.settings)
+        return OmegaConf.to_yaml(escaped(self.settings))
 
     @cached_property
     def _flat(self) -> dict[str, Any]:

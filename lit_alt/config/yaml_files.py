@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 LARGEST_FILE_BYTES = 100_000
 DEEPEST_NESTING = 20
+MOST_DIGITS = 100
 # Text copied from a web page may have no-break spaces where YAML needs plain ones.
 PASTED_SPACES = re.compile(r"(?:^|(?<=:)|(?<=[ \xa0]-)|(?<=^-))[ \xa0]+", re.MULTILINE)
 
@@ -49,12 +50,18 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
 
 
 def check_nesting(node: Any, source: str, depth: int = 0) -> None:
-    """Counts the levels that dotted keys and aliases add, which the outline doesn't show."""
+    """Refuse deep nesting, counting what dotted keys and aliases add, and absurd numbers."""
     if depth > DEEPEST_NESTING:
         raise _too_deep(source)
+    if abs(node) >= 10**MOST_DIGITS if isinstance(node, int) else _has_long_number(node):
+        raise InputError(f"{source} has a number of over {MOST_DIGITS} digits. Correct it.")
     if isinstance(node, dict | list):
         for key, child in node.items() if isinstance(node, dict) else enumerate(node):
             check_nesting(child, source, depth + 1 + str(key).count("."))
+
+
+def _has_long_number(text: Any) -> bool:
+    return isinstance(text, str) and bool(re.search(rf"\d{{{MOST_DIGITS + 1}}}", text))
 
 
 def _too_deep(source: str) -> InputError:
@@ -68,6 +75,8 @@ def _check_outline(text: str, source: str) -> None:
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > DEEPEST_NESTING:
             raise _too_deep(source)
+        if isinstance(event, yaml.ScalarEvent):  # Python cannot even read the longest numbers.
+            check_nesting(event.value, f"{source}, line {event.start_mark.line + 1},")
         is_list = depth == 1 and isinstance(event, yaml.SequenceStartEvent)
         if is_list or (depth == 0 and isinstance(event, yaml.ScalarEvent) and event.value):
             raise InputError(f"{source} is not a config: it must hold `key: value` lines.")

@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 
 from lit_alt.errors import InputError
 from lit_alt.files import expand_home, read_error, write_text
+from lit_alt.runs.escaping import escaped
 from lit_alt.runs.folder import check_format_version, folder_lock
 from lit_alt.runs.identity import is_config
 
@@ -54,7 +55,7 @@ class SweepFolder:
             write_text(self.manifest, json.dumps(manifest, indent=2) + "\n")
             # A job may start days from now, when the experiment's files have been edited.
             for entry in entries:
-                write_text(self.config_file(entry.folder), OmegaConf.to_yaml(entry.config))
+                write_text(self.config_file(entry.folder), OmegaConf.to_yaml(escaped(entry.config)))
 
     def read_manifest(self) -> tuple[str | None, list[Entry]]:
         """The sweep's name and its runs. A folder with no manifest has neither."""

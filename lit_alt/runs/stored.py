@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from lit_alt.errors import InputError
 from lit_alt.files import read_error, write_error, write_text
+from lit_alt.runs.escaping import unescaped
 from lit_alt.runs.folder import CONFIG_HEADER, FORMAT_VERSION, RunFolder, check_format_version
 from lit_alt.runs.identity import (
     Settings,
@@ -219,4 +220,4 @@ def stored_config(folder: RunFolder) -> dict[str, Any]:
         config = json.loads(json.dumps(yaml.safe_load(config_text(folder))))
     except (yaml.YAMLError, TypeError, ValueError):
         return {}
-    return config if is_config(config) else {}
+    return unescaped(config) if is_config(config) else {}

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from lit_alt.config.loading import Overrides, changes_from, load_config, override_pairs
+from lit_alt.config.loading import Overrides, changes_from, override_pairs
 from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError
 from lit_alt.files import expand_home
@@ -20,6 +20,7 @@ from lit_alt.runs.default_folder import RUNS
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import differences, digest, experiment_settings
 from lit_alt.runs.manifest import Entry, SweepFolder
+from lit_alt.sweep.loader import RunLoader
 from lit_alt.sweep.sweep_file import SweepFile
 from lit_alt.training.build import build_data, check_length
 from lit_alt.training.process import contained
@@ -55,17 +56,23 @@ def plan_sweep(
     """Load and check every run of a sweep file. Nothing is written."""
     file = SweepFile(expand_home(path), seeds, override_pairs(overrides))
     folder = SweepFolder(out or RUNS / file.path.stem)
-    runs: dict[str, Config] = {}
+    loader, runs, twins = RunLoader(), dict[str, Config](), dict[str, str]()
+    log.info(f"Runs to check: {len(file.seeds) * len(file.experiments):,}")
     for seed, experiment in with_bar(product(file.seeds, file.experiments), "Checking"):
-        run_dir, is_first_seed = folder.path / experiment.folder_name(seed), seed == file.seeds[0]
-        with checking(experiment.name, quietly=not is_first_seed):
-            run = load_config(experiment.files, file.overrides(experiment, seed), run_dir=run_dir)
+        with checking(experiment.name):
+            run = loader.load(experiment, file.overrides(experiment, seed))
             _check_fits_a_sweep(run)
+        run = replace(run, name=experiment.name, run_dir=folder.path / experiment.folder_name(seed))
         # A grid may vary something that one method does not use, and that run would count twice.
-        run = replace(run, name=experiment.name)
         twin = runs.setdefault(digest(experiment_settings(run.settings, "exact")), run)
-        if twin is not run and is_first_seed:
-            log.warning(f"{run.name} is left out: it has the settings of {twin.name}.")
+        if twin is not run:
+            twins[run.name] = twin.name
+    unused = [key for key, used in loader.variables.items() if not used]
+    for key in unused:
+        log.warning(f"{key} has no effect: no experiment of this sweep uses it.")
+    level = logging.INFO if loader.variables and not unused else logging.WARNING
+    for name, other in twins.items():
+        log.log(level, f"{name} is left out: it has the settings of {other}.")
     sweep = Sweep(file, folder, list(runs.values()))
     check_stored_runs(sweep)
     return sweep

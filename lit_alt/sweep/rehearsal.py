@@ -1,6 +1,8 @@
 """Tries a step of each experiment on this machine, which may be unable to train it."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -9,6 +11,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lit_alt.config.resolved import Config
 from lit_alt.data import ImageDataModule, Split
 from lit_alt.data.benchmarks import Benchmark
+from lit_alt.runs.identity import digest, flatten
 from lit_alt.sweep.planning import Sweep, checking, with_bar
 from lit_alt.training.build import instantiate
 from lit_alt.training.cost import images_trained_on
@@ -16,13 +19,19 @@ from lit_alt.training.process import contained
 from lit_alt.training.trainer import build_trainer
 from lit_alt.training.trial import try_parts
 
+# The keys whose fractional values do not change the amount of work.
+TUNED = re.compile(r"model\.(?!backbone\.(?!dropout))|bounds\.|data\.label_noise")
+
 
 def rehearse(sweep: Sweep) -> str:
-    """Try each experiment, and return a table of its runs and their floating-point operations."""
-    cost = {}
-    for name, run in with_bar({run.name: run for run in sweep.runs}.items(), "Trying a step"):
+    """Try the experiments, and return a table of their runs and floating-point operations."""
+    experiments = {run.name: run for run in sweep.runs}
+    kinds, to_try = _choose_trials(experiments.values())
+    operations = {}
+    for name in with_bar([name for name in experiments if name in to_try], "Trying a step"):
         with checking(name):
-            cost[name] = _operations(run)
+            operations[kinds[name]] = _operations(experiments[name])
+    cost = {name: operations[kind] for name, kind in kinds.items()}
     runs, left = (Counter(run.name for run in part) for part in (sweep.runs, sweep.unfinished()))
     width = max(len(name) for name in (*runs, "experiment"))
     lines = [f"{'experiment':<{width}}  runs  finished  FLOPs a run"] + [
@@ -34,6 +43,31 @@ def rehearse(sweep: Sweep) -> str:
     summary = f"{count}, {total:.1e} floating-point operations of training"
     remaining = f"; {left.total()} to go, at most {to_do:.1e}" if left != runs else ""
     return "\n".join([*lines, f"{summary}{remaining}."])
+
+
+def _choose_trials(runs: Iterable[Config]) -> tuple[dict[str, str], set[str]]:
+    """Return the kind of each experiment, and the names of those to try.
+
+    Experiments of one kind do the same work: they differ only in rates and weights. One of each
+    kind is tried. So are the least and the greatest of each such number, which a class may refuse.
+    """
+    kinds, values = {}, defaultdict[Any, dict[str, float]](dict)
+    for run in runs:
+        settings = dict(flatten(run.settings), seed_everything=None)
+        for key, value in settings.items():
+            if isinstance(value, float) and TUNED.match(key):
+                owner = settings.get(f"{key.rpartition('.')[0]}.class_path")
+                values[owner, key][run.name] = value
+                # A weight of 0 may spare a pass, and a mixup above 0 changes the labels.
+                settings[key] = key.startswith("model.optimizer.") or bool(value)
+        kinds[run.name] = digest(settings)
+    to_try = {*{kind: name for name, kind in reversed(kinds.items())}.values()}
+    for by_name in values.values():
+        for extreme in min(by_name.values()), max(by_name.values()):
+            holders = [name for name, value in by_name.items() if value == extreme]
+            if to_try.isdisjoint(holders):
+                to_try.add(holders[0])
+    return kinds, to_try
 
 
 @contained()

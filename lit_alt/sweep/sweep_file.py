@@ -1,19 +1,22 @@
 """Reads and checks a sweep file."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from lit_alt.config.loading import override_layers
+from lit_alt.config.parser import LARGEST_SEED
 from lit_alt.config.yaml_files import read_layers
-from lit_alt.errors import InputError, did_you_mean
+from lit_alt.errors import InputError, check_range, did_you_mean
 from lit_alt.files import expand_home
 from lit_alt.runs.identity import flatten
 from lit_alt.sweep.grid import Experiment, as_text, expand
 
 Pairs = list[tuple[str, Any]]
 
+MOST_RUNS = 10_000
 EXAMPLES = {
     "experiments": "[experiments/cifar10_dual.yaml]",
     "seeds": "[0, 1, 2]",
@@ -38,17 +41,21 @@ class SweepFile:
         """`seeds` and the overrides in `given` are the caller's, and replace the file's."""
         self.path, self.given, self._layers = path, given, read_layers(path)
         self._check_keys()
-        self.seeds = self._list("seeds") if seeds is None else list(seeds)
-        if not self.seeds or not all(type(seed) is int for seed in self.seeds):
-            raise self._wrong_shape("seeds", "a list of whole numbers")
-        self._check_distinct("seed", self.seeds)
-
         self._shared = [*_as_typed(self._items("overrides")), *given]
         grid = dict(self._items("grid"))
         if not all(values and isinstance(values, list) for values in grid.values()):
             raise self._wrong_shape("grid", "a list of values for each dotted key")
         _check_overrides(self._shared, given, grid)
-        entries = [self._files(entry) for entry in self._list("experiments")]
+        seeds, listed = self._list("seeds") if seeds is None else seeds, self._list("experiments")
+        self._check_size(math.prod(map(len, (seeds, listed, *grid.values()))))
+
+        self.seeds = list(seeds)
+        if not self.seeds or not all(type(seed) is int for seed in self.seeds):
+            raise self._wrong_shape("seeds", "a list of whole numbers")
+        for seed in self.seeds:
+            check_range("A sweep's seed", seed, 0, LARGEST_SEED)
+        self._check_distinct("seed", self.seeds)
+        entries = [self._files(entry) for entry in listed]
         self.experiments = list(expand(entries, grid))
         self._check_distinct("experiment", [experiment.name for experiment in self.experiments])
 
@@ -70,6 +77,14 @@ class SweepFile:
             is_of_fit = key.partition(".")[0] in ("data", "model", "trainer", "bounds", "vars")
             hint = "Put it under `overrides:`." if is_of_fit else did_you_mean(key, EXAMPLES)
             raise InputError(f"{self.path}: {key} is not a key of a sweep. {hint}")
+
+    def _check_size(self, runs: int) -> None:
+        if runs > MOST_RUNS:
+            count = f"{runs:,}" if runs < 10**15 else "over 10^15"
+            raise InputError(
+                f"{self.path} has {count} runs (experiments × grid values × seeds), and the limit "
+                f"is {MOST_RUNS:,}. Use fewer values, or split it into several sweeps."
+            )
 
     def _list(self, key: str) -> list[Any]:
         value = next((layer[key] for layer in reversed(self._layers) if key in layer), None)

@@ -2,14 +2,18 @@ import typing
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
 
+from lit_alt import load_run
 from lit_alt.cli import main
+from lit_alt.config.loading import load_config
 from lit_alt.runs.identity import flatten
 from tests.helpers import EXPERIMENTS, ROOT, config_of, error_of, parts_of
 
 QUICKSTART = EXPERIMENTS / "quickstart.yaml"
 PAPER_TEXT = ROOT / "configs" / "paper_text.yaml"
+VAT = ROOT / "configs" / "method" / "vat.yaml"
 
 
 def settings_of(*arguments):
@@ -21,6 +25,12 @@ def write(name, text):
     path.parent.mkdir(exist_ok=True)
     path.write_text(text, encoding="utf-8")
     return path
+
+
+def multiplying(value, levels=9):
+    """A file of variables, each of which is `value` with V standing for the one before."""
+    lines = [f"v{n + 1}: &v{n + 1} {value.replace('V', f'v{n}')}" for n in range(levels)]
+    return "\n  ".join(["vars:", "v0: &v0 x", *lines])
 
 
 def child(text, name="child.yaml"):
@@ -128,6 +138,15 @@ def test_print_config_shows_the_merged_result(tmp_path, capsys):
         ("seed_everything: ${nowhere}", "Cannot fill in seed_everything"),
         ("model: {regularizer: [VAT]}", "model.regularizer must be a class name"),
         ("trainer: 3", "trainer"),
+        ("trainer: {callbacks: Timer}", "cannot hold <Interval.step"),
+        ("seed_everything: " + "9" * 9000, "line 1, has a number of over 100 digits"),
+        ("data: {batch_size: 0x" + "f" * 4000 + "}", "number of over 100 digits"),
+        (f"data: {{batch_size: {10**30}}}", "data.batch_size is too large"),
+        (multiplying("'" + "${vars.V}" * 10 + "'"), "may add at most 100,000 characters"),
+        (multiplying("[" + "'${..V}'," * 10 + "]"), "may add at most 100,000 characters"),
+        (multiplying("'" + "${oc.select:vars.V}" * 10 + "'"), "may add at most 100,000"),
+        (multiplying("[" + "*V," * 10 + "]"), "bad.yaml"),
+        (multiplying("${vars.V}", levels=2000), "Use fewer references"),
         ("vars: {cutout_sise: 5}", "Did you mean vars.cutout_size?"),
     ],
     ids=lambda value: value[:30],
@@ -146,12 +165,48 @@ def test_a_bad_file_is_named(capsys, text, complaint):
         (["-c", QUICKSTART, "--vars.size=1"], "--vars.size"),
         (["-c", QUICKSTART, "-c", PAPER_TEXT, "--vars.masks=per_image", "--data=Digits"], None),
         (["-c", QUICKSTART, "--data=SVHN", "--data.init_args.train_size=50"], None),
+        (["-c", QUICKSTART, "-c", VAT, "--vars.vat_radius=1.5"], None),
+        (["-c", QUICKSTART, "--trainer.callbacks+={class_path: ModelSummary}"], None),
     ],
 )
 def test_a_setting_without_effect_gets_a_warning(capsys, arguments, lost):
     settings_of(*arguments)
     warnings = capsys.readouterr().err
     assert f"{lost} has no effect" in warnings if lost else warnings == ""
+
+
+@pytest.mark.parametrize(
+    ("depth", "width", "limit"),
+    [(6004, 1, "5,000 layers"), (10, 1000, "2,000,000,000 parameters"), (28, 10**9, "parameters")],
+)
+def test_an_absurd_network_is_refused_by_its_keys(capsys, depth, width, limit):
+    flags = f"--model.backbone.depth={depth}", f"--model.backbone.width={width}"
+    message = error_of(capsys, ["fit", "-c", QUICKSTART, *flags])
+    assert limit in message
+    assert f"depth (now {depth}) or model.backbone.width (now {width})" in message
+
+
+def test_a_large_network_that_is_counted_first_starts_from_the_same_weights(monkeypatch):
+    direct = parts_of(["-c", QUICKSTART]).model.state_dict()
+    monkeypatch.setattr("lit_alt.config.network_size.ORDINARY_PARAMETERS", 5000)
+    torch.testing.assert_close(parts_of(["-c", QUICKSTART]).model.state_dict(), direct)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [(r"\${a}", "${a}"), (r"x\\\${a", r"x\${a"), (r"\${run_dir}$", "${run_dir}$")],
+)
+def test_an_escaped_reference_stays_text_when_it_is_read_back(tmp_path, capsys, typed, meant):
+    flags = ["-c", str(QUICKSTART), f"--data.root={typed}"]
+    parts = parts_of(flags)
+    assert parts.config["data.root"] == str(tmp_path / meant)
+    parts.folder.write_config(parts.config.as_yaml())
+    with pytest.raises(SystemExit):
+        main(["fit", *flags, "--print_config"])
+    files = parts.folder.config, write("printed.yaml", capsys.readouterr().out)
+    read_back = *(load_config(file) for file in files), load_config([], base=parts.config.settings)
+    assert [config.settings for config in read_back] == [parts.config.settings] * 3
+    assert load_run(parts.folder.path).config == parts.config.settings
 
 
 def test_a_limit_of_1_is_one_batch_whatever_typing_has_cached():

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from lit_alt.cli import main
+from lit_alt.config.loading import load_config
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
 from lit_alt.sweep.grid import Experiment
@@ -43,6 +44,42 @@ def test_the_same_settings_under_two_names_run_once(said):
     write_sweep(grid={"vars.text_cutout_size": [2, 4]})
     assert len(plan_sweep("small.yaml").runs) == 1
     assert "text_cutout_size=4 is left out" in said.text
+
+
+def test_a_variable_gets_a_warning_only_if_no_experiment_uses_it(said):
+    standard = [QUICKSTART, str(ROOT / "configs" / "method" / "standard.yaml")]
+    write_sweep(experiments=[standard, QUICKSTART], grid={"vars.masks": ["per_image", "per_batch"]})
+    assert len(plan_sweep("small.yaml", {"vars.cutout_size": 2}).runs) == 3
+    assert not [record for record in said.records if record.levelname == "WARNING"]
+    plan_sweep("small.yaml", {"vars.unheard_of": 2})
+    assert said.text.count("vars.unheard_of has no effect") == 1
+
+
+def test_runs_that_are_spared_the_parser_get_the_settings_that_it_gives():
+    grid = {
+        "model.optimizer.lr": [1, 2, 1e-5, 0.5],
+        "vars.cutout_size": [2, 4],
+        "trainer.limit_train_batches": [1, 1.0],
+    }
+    write_sweep(grid=grid, seeds=[3, 4])
+    sweep = plan_sweep("small.yaml")
+    experiments = {experiment.name: experiment for experiment in sweep.file.experiments}
+    assert len(sweep.runs) == 32
+    for run in sweep.runs[::5]:
+        experiment, seed = experiments[run.name], int(run.folder.path.name[-1])
+        alone = load_config(experiment.files, sweep.file.overrides(experiment, seed))
+        assert run.as_json == alone.as_json
+
+
+def test_a_dry_run_tries_each_method_once_and_the_extremes_of_a_rate(monkeypatch):
+    tried = []
+    monkeypatch.setattr("lit_alt.sweep.rehearsal._operations", lambda run: tried.append(run) or 1)
+    grid = {"model.regularizer": ["Standard", "VAT"], "model.optimizer.lr": [0.2, 0.3, 0.4, 0.1]}
+    write_sweep(grid=grid, seeds=[0, 1])
+    assert main([*SWEEP, "--dry_run"]) == 0
+    assert [run.name.partition("=")[2] for run in tried] == [
+        *("Standard,lr=0.2", "Standard,lr=0.4", "Standard,lr=0.1", "VAT,lr=0.2")
+    ]
 
 
 def test_a_grids_class_keeps_the_grids_arguments():
@@ -138,6 +175,10 @@ def test_a_run_with_another_seed_or_other_images_is_refused(stored, capsys):
         ({"seeds": 5}, [], "Write `seeds: [0, 1, 2]`"),
         ({"seeds": [0.5]}, [], "whole numbers"),
         ({"seeds": [1, 1]}, [], "seed 1 comes up twice"),
+        ({"seeds": [0, -1]}, [], "seed must be between 0 and"),
+        ({"grid": {f"vars.v{n}": [*range(10)] for n in range(5)}}, [], "has 100,000 runs"),
+        ({"grid": {f"vars.v{n}": [*range(10)] for n in range(9)}}, [], "the limit is 10,000"),
+        ({"grid": {"model.optimizer.lr": [0.1, 0.2, -0.1]}}, [], "lr=-0.1: Invalid learning"),
         ({"experiments": []}, [], "experiments must hold a list"),
         ({"experiments": [{"a": 1}]}, [], "lists of files to merge"),
         ({"experiments": ["absent.yaml"]}, [], "lists absent.yaml"),
