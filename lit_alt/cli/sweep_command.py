@@ -72,8 +72,8 @@ def _parse(arguments: list[str]) -> tuple[Namespace, Pairs, dict[str, str]]:
 
 def _seeds(text: str) -> list[int]:
     words = re.split(r"[\s,]+", text.strip("[], "))
-    if not all(word.isdecimal() for word in words):
-        raise InputError(f"--seeds takes whole numbers, such as 3,4, not {text!r}.")
+    if not all(word.isdecimal() and len(word) < 20 for word in words):
+        raise InputError(f"--seeds takes whole numbers, such as 3,4, not {text!r:.60}.")
     return [int(word) for word in words]
 
 

@@ -13,6 +13,7 @@ METHOD = "model.regularizer"
 MOST_DIFFERENCES_SHOWN = 6
 # Where and how fast a run goes, and what it shows on the way.
 FREE_ON_RESUME = (
+    "checkpoint_minutes",
     "data.root",
     "model.compile",
     "trainer.accelerator",
@@ -63,6 +64,7 @@ EARLY_KEYS = {
 # Every key that has been added since version 0.1, with its default. At that value a key counts as
 # absent, so that it changes no default folder and splits no table.
 ADDED_KEYS: Settings = {
+    "checkpoint_minutes": 0.0,
     "model.fast_math": False,
     "data.policy": None,
     "data.unlabelled_ratio": 1,

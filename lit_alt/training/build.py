@@ -13,6 +13,7 @@ from lit_alt.callbacks.checkpoint_guard import KeepLastGoodCheckpoint
 from lit_alt.callbacks.record import RunRecord
 from lit_alt.callbacks.resume import ResumeAtNextEpoch
 from lit_alt.config import data_section
+from lit_alt.config.corrections import what_was_corrected
 from lit_alt.config.loading import with_current_defaults
 from lit_alt.config.parser import parse, run_parser
 from lit_alt.config.resolved import Config
@@ -50,7 +51,9 @@ def build(config: Config) -> Parts:
     """Build the parts that train a run and record it in its folder."""
     check_length(config)
     name, settings = f"{config.name}-seed{config.seed}", config.settings
-    folder = RunFolder(config.run_dir or default_folder(name, settings, with_current_defaults))
+    folder = RunFolder(
+        config.run_dir or default_folder(name, settings, with_current_defaults, what_was_corrected)
+    )
     data, model, bounds, arguments = instantiate(config, fresh=not folder.checkpoint.exists())
     model.run_config = settings
 
