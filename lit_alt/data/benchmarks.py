@@ -10,14 +10,23 @@ from torchvision import datasets
 from lit_alt.data.augmentation import Preprocessing
 from lit_alt.data.cifar_names import CIFAR10_NAMES, CIFAR100_NAMES
 from lit_alt.data.datamodule import ImageDataModule
-from lit_alt.data.download import DownloadError, download_first, download_lock
+from lit_alt.data.download import DownloadError, RemoteFile, download_first, download_lock
 from lit_alt.data.readers import CifarFiles, Format, ParquetShards, SvhnFiles
-from lit_alt.data.readers.base import IMAGE_SHAPE
 from lit_alt.data.readers.cache import read_cached
-from lit_alt.data.splits import Split
+from lit_alt.data.readers.file_format import IMAGE_SHAPE
+from lit_alt.data.splits import FIRST_RULE, Split
 from lit_alt.errors import InputError
 
 log = logging.getLogger(__name__)
+
+# The number of each of CIFAR-10's training batches, under the labels with which it begins.
+CIFAR10_BATCHES = {
+    (6, 9, 9, 4, 1): 1,
+    (1, 6, 6, 8, 8): 2,
+    (8, 5, 0, 6, 9): 3,
+    (0, 6, 0, 2, 7): 4,
+    (1, 8, 5, 1, 5): 5,
+}
 
 
 class Benchmark(ImageDataModule):
@@ -26,6 +35,7 @@ class Benchmark(ImageDataModule):
     title: str
     formats: tuple[Format, ...]
     image_shape = IMAGE_SHAPE
+    _has_fixed_splits = True
 
     def is_under_root(self) -> bool:
         """Whether any of its files are there."""
@@ -39,7 +49,7 @@ class Benchmark(ImageDataModule):
             if self._find(complete=False):
                 return
             try:
-                download_first([form.remote_files() for form in self.formats], self.root)
+                download_first(self._sources(), self.root)
             except DownloadError as error:
                 raise InputError(self._how_to_provide(error)) from error
 
@@ -53,6 +63,11 @@ class Benchmark(ImageDataModule):
             self._read_split(form, folder, "train", train_size),
             self._read_split(form, folder, "test", test_size),
         )
+
+    def _sources(self) -> list[list[RemoteFile]]:
+        """The hub comes first, as it is far quicker, unless its files have no pinned checksum."""
+        sources = [form.remote_files() for form in self.formats]
+        return sorted(sources, key=lambda files: not getattr(files[0], "sha256", None))
 
     def _find(self, complete: bool) -> tuple[Format, Path] | None:
         """The first format with files for both splits, or if not `complete`, for either."""
@@ -99,7 +114,7 @@ class Benchmark(ImageDataModule):
     def _how_to_provide(self, error: DownloadError) -> str:
         choices = "\nor\n".join(
             "\n".join(f"  {self.root / file.name}\n    from {file.url}" for file in files)
-            for files in (form.remote_files() for form in self.formats)
+            for files in self._sources()
         )
         return (
             f"{self.title} is not under {self.root}, and no download worked ({error}).\n"
@@ -117,8 +132,34 @@ class CIFAR10(Benchmark):
     preprocessing = Preprocessing((125.3, 123.0, 113.9), (63.0, 62.1, 66.7), padding=4, flip=True)
     formats = (
         CifarFiles(datasets.CIFAR10, label_key="labels"),
-        ParquetShards("uoft-cs/cifar10", "plain_text", image_column="img", label_column="label"),
+        ParquetShards(
+            "uoft-cs/cifar10",
+            "plain_text",
+            image_column="img",
+            label_column="label",
+            revision="0b2714987fa478483af9968de7c934580d0bb9a2",
+            sha256={
+                "train": "8428b53a88a11ac374111006708df51469e315a22ac6d66470afd9c78d2ae883",
+                "test": "841389e6f2d64f28bf17310e430aebac20ec3ba611a3c5e231dc93c645ce84de",
+            },
+        ),
     )
+
+    def read(self) -> tuple[Split, Split]:
+        """Read the images, with the five training batches in their official order.
+
+        The hub's copy has them in another order, and would give another run for the same seed.
+        """
+        train, test = super().read()
+        if self.split_rule == FIRST_RULE or len(train) != self.official_sizes[0]:
+            return train, test
+
+        def place(rows: torch.Tensor) -> tuple[int, str]:
+            start = train.select(rows[:5])  # Batches that are not the official ones go by content.
+            return CIFAR10_BATCHES.get(tuple(start.labels.tolist()), 0), start.checksum()
+
+        batches = sorted(torch.arange(len(train)).chunk(len(CIFAR10_BATCHES)), key=place)
+        return train.select(torch.cat(batches)), test
 
 
 class CIFAR100(Benchmark):
@@ -132,7 +173,15 @@ class CIFAR100(Benchmark):
     formats = (
         CifarFiles(datasets.CIFAR100, label_key="fine_labels"),
         ParquetShards(
-            "uoft-cs/cifar100", "cifar100", image_column="img", label_column="fine_label"
+            "uoft-cs/cifar100",
+            "cifar100",
+            image_column="img",
+            label_column="fine_label",
+            revision="aadb3af77e9048adbea6b47c21a81e47dd092ae5",
+            sha256={
+                "train": "694865d6b990e234804f01268586c41e88bcbbb75e20858432c05ad4081aca23",
+                "test": "98776c529bb146a9c791229df74a5cf076be9b43d82dbbd334b6a7788d73dc68",
+            },
         ),
     )
 

@@ -13,6 +13,7 @@ class Digits(ImageDataModule):
 
     name = "digits"
     num_classes = 10
+    _has_fixed_splits = True
     image_shape = (8, 8, 1)
     official_sizes = (1437, 360)
     preprocessing = Preprocessing(mean=(73.3,), std=(90.3,), padding=1, flip=False)

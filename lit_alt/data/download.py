@@ -1,36 +1,76 @@
-"""Downloads that are checked before they count, from the first source that works."""
+"""Downloads a data set from the first source that works, and checks it before it counts."""
 
 import hashlib
 import logging
-import re
+import os
 import shutil
-import threading
+import socket
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-import requests
 from filelock import FileLock
-from tqdm import tqdm
+from torchvision.datasets.utils import download_url
 
-from lit_alt.errors import InputError
-from lit_alt.files import atomic_writer
+from lit_alt.errors import InputError, describe_fault
 
 log = logging.getLogger(__name__)
 
-ANSWER_TIMEOUT_S = 5.0
 STALL_TIMEOUT_S = 30.0
 
 
-class RemoteFile(NamedTuple):
-    """With no `md5`, the checksum is the SHA-256 that the Hugging Face hub sends for the file."""
+class HubFile(NamedTuple):
+    """A file on the Hugging Face hub. With no `sha256`, the hub's own word for it is taken."""
+
+    repository: str
+    revision: str
+    name: str
+    sha256: str | None
+
+    @property
+    def url(self) -> str:
+        return f"{_hub()}/datasets/{self.repository}/resolve/{self.revision}/{self.name}"
+
+    def fetch(self, folder: Path) -> None:
+        from huggingface_hub import get_hf_file_metadata, hf_hub_download  # Slow to import.
+        from huggingface_hub.errors import HfHubHTTPError
+
+        stated = None
+        # With no network this fails at once, where the download would try again for minutes.
+        with suppress(HfHubHTTPError):
+            stated = get_hf_file_metadata(self.url, endpoint=_hub()).etag
+        hf_hub_download(
+            self.repository,
+            self.name,
+            repo_type="dataset",
+            revision=self.revision,
+            local_dir=folder,
+            endpoint=_hub(),
+        )
+        with (folder / self.name).open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != (self.sha256 or stated):
+                raise ValueError(f"wrong checksum for {self.name}")
+
+
+class OfficialFile(NamedTuple):
+    """A file on its authors' host, as torchvision lists it."""
 
     url: str
     name: str
-    md5: str | None = None
+    md5: str
+
+    def fetch(self, folder: Path) -> None:
+        before = socket.getdefaulttimeout()
+        socket.setdefaulttimeout(STALL_TIMEOUT_S)  # torchvision would wait for ever.
+        try:
+            download_url(self.url, folder, self.name, self.md5)
+        finally:
+            socket.setdefaulttimeout(before)
+
+
+RemoteFile = HubFile | OfficialFile
 
 
 class DownloadError(Exception):
@@ -39,7 +79,7 @@ class DownloadError(Exception):
 
 @contextmanager
 def download_lock(root: Path) -> Iterator[None]:
-    """Lets one process at a time download to `root`: ranks, and runs started side by side."""
+    """Let one process at a time download to `root`: ranks, and runs started side by side."""
     with ExitStack() as stack:
         try:
             root.mkdir(parents=True, exist_ok=True)
@@ -61,59 +101,17 @@ def download_first(sources: Sequence[Sequence[RemoteFile]], root: Path) -> None:
         log.info(f"Downloading from {host} to {root}")
         try:
             for file in files:
-                _fetch(file, staging / file.name)
+                file.fetch(staging)
             for file in files:
                 (root / file.name).parent.mkdir(exist_ok=True)
                 (staging / file.name).replace(root / file.name)
             return
-        except DownloadError as error:
-            failures.append(f"{host}: {error}")
+        except Exception as error:  # Each library fails in ways of its own.
+            failures.append(f"{host}: {describe_fault(error)}")
         finally:
             shutil.rmtree(staging, ignore_errors=True)
     raise DownloadError("; ".join(failures))
 
 
-def _fetch(file: RemoteFile, target: Path) -> None:
-    with _request(file.url) as response, atomic_writer(target) as output:
-        if not response.ok:
-            raise DownloadError(f"HTTP {response.status_code}")
-        expected = file.md5 or _hub_sha256(response)
-        digest = hashlib.new("md5" if file.md5 else "sha256", usedforsecurity=False)
-        size = int(response.headers.get("Content-Length", 0)) or None
-        with tqdm(desc=target.name, total=size, unit="B", unit_scale=True) as progress:
-            try:
-                for chunk in response.iter_content(1 << 16):
-                    output.write(chunk)
-                    digest.update(chunk)
-                    progress.update(len(chunk))
-            except requests.RequestException as error:
-                raise DownloadError("the transfer broke off") from error
-        if digest.hexdigest() != expected:
-            raise DownloadError(f"wrong checksum for {target.name}")
-
-
-def _request(url: str) -> requests.Response:
-    # requests has no limit on a name lookup, and applies its own to each address of a host in turn.
-    answer: Future[requests.Response] = Future()
-
-    def ask() -> None:
-        try:
-            answer.set_result(requests.get(url, stream=True, timeout=STALL_TIMEOUT_S))
-        except requests.RequestException as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=ask, daemon=True).start()
-    try:
-        return answer.result(ANSWER_TIMEOUT_S)
-    except TimeoutError as error:
-        raise DownloadError(f"no answer in {ANSWER_TIMEOUT_S:g} s") from error
-    except requests.RequestException as error:
-        raise DownloadError("cannot connect") from error
-
-
-def _hub_sha256(response: requests.Response) -> str:
-    """The hub names a large file's hash in its redirect to the file."""
-    for hop in *response.history, response:
-        if match := re.search("[0-9a-f]{64}", hop.headers.get("X-Linked-Etag", "")):
-            return match.group()
-    raise DownloadError("no checksum was offered")
+def _hub() -> str:
+    return os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")

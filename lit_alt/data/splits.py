@@ -11,6 +11,11 @@ from torch import Tensor
 
 from lit_alt.seeding import seeded_generator
 
+NO_LABEL = -1
+# How a run's images were split and ordered. Under the first rule, that of version 0.1, copies
+# could be separated, and CIFAR-10 kept the order of its files. A stored run keeps its rule.
+FIRST_RULE, CURRENT_RULE = 1, 2
+
 
 @dataclass(frozen=True)
 class Split:
@@ -40,6 +45,10 @@ class Split:
         """A hash of each image's pixels."""
         return [fingerprint(image) for image in self.images.cpu().contiguous().numpy()]
 
+    @property
+    def blank(self) -> Tensor:
+        return blank_images(self.images)
+
     def batch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Images in NCHW order, which is a channels-last view of them, and labels."""
         return self.images[rows].permute(0, 3, 1, 2), self.labels[rows]
@@ -50,25 +59,51 @@ def fingerprint(pixels: np.ndarray) -> int:
     return int.from_bytes(hashlib.sha256(pixels.data).digest()[:8], "big") >> 1
 
 
+def blank_images(images: Tensor) -> Tensor:
+    """Return a mask of the NHWC images whose pixels all have the same colour."""
+    rows, channels = images.cpu().flatten(1).numpy(), images.shape[-1]
+    parts = np.array_split(rows, rows.size // 2**24 + 1)
+    return torch.cat([torch.tensor((p[:, channels:] == p[:, :-channels]).all(1)) for p in parts])
+
+
 def balanced_rows(labels: Tensor, size: int, generator: torch.Generator) -> Tensor:
     """`size` rows with the same number from each class, as far as each class lasts."""
-    return _rows_in_turn(labels, size, generator, proportional=False)
+    return _in_turn(labels, generator, proportional=False)[:size].sort().values
 
 
-def stratified_rows(labels: Tensor, size: int, generator: torch.Generator) -> Tensor:
-    """`size` rows in which the classes keep their proportions, as an estimate of a mean needs."""
-    return _rows_in_turn(labels, size, generator, proportional=True)
+def stratified_rows(
+    labels: Tensor, size: int, generator: torch.Generator, first: Tensor | None = None
+) -> Tensor:
+    """`size` rows in which the classes keep their proportions, as an estimate of a mean needs.
+
+    `first` gives each image's first copy. With it, copies are chosen together, or not at all,
+    so the rows may fall a little short of `size`.
+    """
+    order = _in_turn(labels, generator, proportional=True)
+    if first is not None and (
+        chosen := _whole_groups(order, size, first.bincount(minlength=len(first)))
+    ):
+        return torch.isin(first, torch.tensor(chosen)).nonzero()[:, 0]
+    return order[:size].sort().values
 
 
-def share_of_each_class(labels: Tensor, fraction: float) -> Tensor:
-    """A mask that no seed changes. A class of two or more has rows on both sides of it."""
-    chosen = torch.zeros(len(labels), dtype=torch.bool)
+def share_of_each_class(labels: Tensor, fraction: float, first: Tensor | None = None) -> Tensor:
+    """Return a mask that no seed changes. A class of two or more has rows on both sides of it.
+
+    `first` gives each image's first copy. With it, copies stay on one side, unless no class has
+    two different images.
+    """
+    groups = torch.arange(len(labels)) if first is None else first
+    sizes, chosen = groups.bincount(minlength=len(labels)), []
     for label in labels.unique().tolist():
         rows = (labels == label).nonzero()[:, 0]
-        count = min(max(round(len(rows) * fraction), 1), len(rows) - 1)
+        smallest = int(sizes[groups[rows]].min())
+        count = min(max(round(len(rows) * fraction), smallest), len(rows) - 1)
         order = torch.randperm(len(rows), generator=seeded_generator(0, "test share", label))
-        chosen[rows[order[:count]]] = True
-    return chosen
+        chosen += _whole_groups(rows[order], count, sizes)
+    if first is not None and not chosen:
+        return share_of_each_class(labels, fraction)
+    return torch.isin(groups, torch.tensor(chosen, dtype=torch.long))
 
 
 def other_rows(rows: Tensor, count: int) -> Tensor:
@@ -87,9 +122,17 @@ def with_label_noise(
     return replace(split, labels=torch.where(redrawn, random_labels, split.labels))
 
 
-def _rows_in_turn(
-    labels: Tensor, size: int, generator: torch.Generator, proportional: bool
-) -> Tensor:
+def _whole_groups(order: Tensor, room: int, sizes: Tensor) -> list[int]:
+    """Take groups of copies in order while they fit. A group's size is at its first row, else 0."""
+    chosen = []
+    for row, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
+        if 0 < size <= room:
+            chosen.append(row)
+            room -= size
+    return chosen
+
+
+def _in_turn(labels: Tensor, generator: torch.Generator, proportional: bool) -> Tensor:
     # Each class forms a shuffled queue, and the queues take turns. A smaller subset is therefore
     # part of every larger one from the same seed.
     shuffled = torch.randperm(len(labels), generator=generator)
@@ -99,4 +142,4 @@ def _rows_in_turn(
         members = labels == label
         place = torch.arange(int(members.sum()), dtype=torch.float64) + 0.5
         turn[members] = place / len(place) if proportional else place
-    return shuffled[turn.argsort(stable=True)[:size]].sort().values
+    return shuffled[turn.argsort(stable=True)]

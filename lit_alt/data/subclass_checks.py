@@ -67,6 +67,8 @@ def check_labels(labels: Tensor, whose: str, num_classes: int) -> None:
         raise InputError(
             f"{whose} labels run from {low} to {high}, but {num_classes} classes are numbered "
             f"0 to {num_classes - 1}. Renumber them, or correct num_classes."
+            + " If -1 marks unlabelled images, save the data as an .npz file for Custom."
+            * (low == -1)
         )
 
 

@@ -3,59 +3,80 @@
 import hashlib
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 
+import numpy as np
 import pytest
+from huggingface_hub import constants
 from torchvision import datasets
 
 from lit_alt.data import CIFAR10, CIFAR100, SVHN, download
 from lit_alt.errors import InputError
-from tests.data.files import assert_holds, samples, write_cifar, write_parquet, write_svhn
+from tests.conftest import CLOSED_PORT
+from tests.data.files import assert_holds, sample, samples, write_cifar, write_parquet, write_svhn
 from tests.helpers import serving
 
-HUB = "/datasets/uoft-cs/cifar10/resolve/main/plain_text/"
+REVISION = "0b2714987fa478483af9968de7c934580d0bb9a2"
+HUB = f"/datasets/uoft-cs/cifar10/resolve/{REVISION}/plain_text"
+SHARDS = ["test-00000-of-00001.parquet", "train-00000-of-00001.parquet"]
 
 
 class Host(BaseHTTPRequestHandler):
-    """Serves `server.folder`. Like the hub, it names a file's hash in a redirect."""
+    """Serves `server.folder`, with the hub's headers. It vouches for whatever it sends."""
+
+    def do_HEAD(self):
+        place, _, name = self.path.rpartition("/")
+        self.fault, data = self.server.faults.get(place), (self.server.folder / name).read_bytes()
+        self.data = data[::-1] if self.fault == "wrong" else data
+        if self.fault == "silent":
+            time.sleep(0.5)
+        self.send_response(404 if self.fault == "gone" else 200)
+        self.send_header("Content-Length", len(data))
+        self.send_header("X-Repo-Commit", REVISION)
+        self.send_header("ETag", f'"{hashlib.sha256(self.data).hexdigest()}"')
+        self.end_headers()
 
     def do_GET(self):
-        self.server.requests.append(self.path)
-        place, _, name = self.path.rpartition("/")
-        data = (self.server.folder / name).read_bytes()
-        fault = self.server.faults.get(place)
-        if self.path.startswith(HUB):
-            self.send_response(302)
-            self.send_header("Location", f"/storage/{name}")
-            if fault != "no checksum":
-                self.send_header("X-Linked-Etag", f'"{hashlib.sha256(data).hexdigest()}"')
-            self.end_headers()
-        elif fault == "silent":
-            time.sleep(2)
-        elif fault == "down":
-            self.send_error(503)
-        else:
-            self.send_response(200)
-            self.send_header("Content-Length", len(data))
-            self.end_headers()
-            self.wfile.write({"cut": data[:999], "wrong": data[::-1]}.get(fault, data))
+        self.server.requests.append((self.path, self.headers["Authorization"]))
+        self.do_HEAD()
+        if self.fault == "cut once":
+            self.server.faults.clear()
+        with suppress(OSError):  # torchvision hangs up after the headers of its first request.
+            self.wfile.write(self.data[:999] if self.fault == "cut once" else self.data)
 
     def log_message(self, *_):
         pass
 
 
-def md5(path):
-    return hashlib.md5(path.read_bytes()).hexdigest()
+def digest(path, kind="md5"):
+    return hashlib.new(kind, path.read_bytes()).hexdigest()
+
+
+@pytest.fixture(autouse=True)
+def no_real_host(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", CLOSED_PORT)
+    monkeypatch.setenv("HF_TOKEN", "for-this-test")
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub cache"))
+    for catalogue in datasets.CIFAR10, datasets.CIFAR100:
+        monkeypatch.setattr(catalogue, "url", f"{CLOSED_PORT}/{catalogue.filename}")
+    for split, (_, name, md5) in [*datasets.SVHN.split_list.items()]:
+        monkeypatch.setitem(datasets.SVHN.split_list, split, [f"{CLOSED_PORT}/{name}", name, md5])
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
+def host(no_real_host, tmp_path, monkeypatch):
     with serving(Host) as server:
         server.folder, server.requests, server.faults = tmp_path / "served", [], {}
         archive = write_cifar(server.folder, samples(), packed=True)
         write_parquet(server.folder, samples())
         monkeypatch.setattr(datasets.CIFAR10, "url", f"{server.url}/official/{archive.name}")
-        monkeypatch.setattr(datasets.CIFAR10, "tgz_md5", md5(archive))
+        monkeypatch.setattr(datasets.CIFAR10, "tgz_md5", digest(archive))
+        for split, name in zip(("test", "train"), SHARDS, strict=True):
+            pinned = CIFAR10.formats[1].sha256
+            monkeypatch.setitem(pinned, split, digest(server.folder / name, "sha256"))
         monkeypatch.setenv("HF_ENDPOINT", server.url)
         yield server
 
@@ -64,44 +85,52 @@ def visible_files(root):
     return sorted(p.name for p in root.rglob("*") if p.is_file() and p.name != ".download.lock")
 
 
-def test_downloads_once_with_a_progress_bar(host, tmp_path, capsys):
+def test_downloads_the_pinned_revision_once_with_the_users_token(host, tmp_path):
     root = tmp_path / "new" / "root"
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda _: assert_holds(CIFAR10(root), samples()), range(3)))
-    assert host.requests == ["/official/cifar-10-python.tar.gz"]
-    assert visible_files(root) == ["cifar-10-python.tar.gz"]
-    assert "cifar-10-python.tar.gz: 100%" in capsys.readouterr().err
+    assert sorted(host.requests) == [(f"{HUB}/{name}", "Bearer for-this-test") for name in SHARDS]
+    assert visible_files(root) == SHARDS
+
+
+def test_a_transfer_that_breaks_off_is_tried_again(host, tmp_path):
+    host.faults[HUB] = "cut once"
+    assert_holds(CIFAR10(tmp_path / "root"), samples())
+    assert visible_files(tmp_path / "root") == SHARDS
 
 
 def test_svhn_downloads_its_two_files(host, tmp_path, monkeypatch):
     write_svhn(host.folder, samples())
     for split in "train", "test":
         file = host.folder / f"{split}_32x32.mat"
-        entry = [f"{host.url}/official/{file.name}", file.name, md5(file)]
+        entry = [f"{host.url}/official/{file.name}", file.name, digest(file)]
         monkeypatch.setitem(datasets.SVHN.split_list, split, entry)
+    assert_holds(SVHN(tmp_path / "root"), samples())
+    assert visible_files(tmp_path / "root") == ["test_32x32.mat", "train_32x32.mat"]
+
+
+def test_svhn_falls_back_on_the_hub(host, tmp_path):
+    write_parquet(host.folder, samples(), ("image", "label"))
     assert_holds(SVHN(tmp_path / "root"), samples())
 
 
-@pytest.mark.parametrize("fault", ["down", "cut", "wrong", "silent"])
-def test_falls_back_on_the_hub(host, tmp_path, monkeypatch, fault):
-    if fault == "silent":
-        monkeypatch.setattr(download, "ANSWER_TIMEOUT_S", 1.0)
-    host.faults["/official"] = fault
+@pytest.mark.parametrize("fault", ["gone", "wrong"])
+def test_falls_back_on_the_official_host(host, tmp_path, fault):
+    host.faults[HUB] = fault
     assert_holds(CIFAR10(tmp_path / "root"), samples())
-    assert [name.split("-")[0] for name in visible_files(tmp_path / "root")] == ["test", "train"]
+    assert visible_files(tmp_path / "root") == ["cifar-10-python.tar.gz"]
 
 
 @pytest.mark.parametrize(
-    ("place", "fault", "reason"),
-    [
-        ("/storage", "wrong", "wrong checksum"),
-        ("/storage", "cut", "broke off"),
-        (HUB[:-1], "no checksum", "no checksum"),
-    ],
+    ("fault", "reason"), [("gone", "404"), ("wrong", "corrupted"), ("silent", "timed out")]
 )
-def test_a_failed_download_leaves_nothing_and_can_be_repeated(host, tmp_path, place, fault, reason):
-    host.faults.update({"/official": "down", place: fault})
-    with pytest.raises(InputError, match=f"HTTP 503.*{reason}"):
+def test_a_failed_download_leaves_nothing_and_can_be_repeated(
+    host, tmp_path, monkeypatch, fault, reason
+):
+    if fault == "silent":
+        monkeypatch.setattr(download, "STALL_TIMEOUT_S", 0.1)
+    host.faults.update({HUB: "wrong", "/official": fault})
+    with pytest.raises(InputError, match=f"wrong checksum.*{reason}"):
         CIFAR10(tmp_path / "root").prepare_data()
     assert visible_files(tmp_path / "root") == []
     host.faults.clear()
@@ -117,7 +146,7 @@ def test_a_failed_download_leaves_nothing_and_can_be_repeated(host, tmp_path, pl
     ],
 )
 def test_with_no_network_it_says_which_files_go_where(tmp_path, benchmark, official, hub):
-    with pytest.raises(InputError, match="cannot connect") as caught:
+    with pytest.raises(InputError, match="refused") as caught:
         benchmark(tmp_path).prepare_data()
     assert str(tmp_path / official) in str(caught.value)
     assert str(tmp_path / hub / "train-00000-of-00001.parquet") in str(caught.value)
@@ -128,3 +157,19 @@ def test_data_that_is_there_is_left_untouched(host, tmp_path):
     before = sorted((tmp_path / "root").iterdir())
     CIFAR10(tmp_path / "root").prepare_data()
     assert (host.requests, sorted((tmp_path / "root").iterdir())) == ([], before)
+
+
+def test_either_copy_of_cifar_10_is_the_same_data_unless_a_stored_run_read_it(
+    tmp_path, monkeypatch
+):
+    images, _ = sample(25, 10, 0)
+    labels = np.array([*map(int, "6994116688850690602718515")])
+    official = {"train": (images, labels), "test": samples()["test"]}
+    rows = np.arange(25).reshape(5, 5)[[3, 2, 1, 4, 0]].flatten()
+    hub = official | {"train": (images[rows], labels[rows])}
+    monkeypatch.setattr(CIFAR10, "official_sizes", (25, 10))
+    write_cifar(tmp_path / "official", official)
+    write_parquet(tmp_path / "hub", hub)
+    for name, as_stored in ("official", official), ("hub", hub):
+        assert_holds(CIFAR10(tmp_path / name), official)
+        assert_holds(CIFAR10(tmp_path / name).split_as({}), as_stored)

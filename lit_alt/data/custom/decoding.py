@@ -1,13 +1,30 @@
-"""From an image of any kind and size to uint8 pixels. Training and prediction both use this."""
+"""Decodes images of any kind and size to uint8 pixels, for training and for prediction alike."""
 
 import io
+import logging
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image, UnidentifiedImageError
 from PIL.ExifTags import Base
 from PIL.Image import Resampling, Transpose
+from torch import Tensor
+from tqdm import tqdm
+
+from lit_alt.data.custom.listing import Picture, printable, some_of
+from lit_alt.data.memory import require_memory
+from lit_alt.data.splits import blank_images
+from lit_alt.errors import InputError
+
+log = logging.getLogger(__name__)
 
 # A file is read by its contents, whatever its suffix, but only as one of these: for some other
 # formats Pillow would start an outside program.
@@ -21,6 +38,58 @@ UPRIGHT = {
     7: Transpose.TRANSVERSE,
     8: Transpose.ROTATE_90,
 }
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+PNG_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"eXIf", b"IDAT", b"IEND")
+COPIES = 3  # The images, what is left of them beside a validation split, and a subset of that.
+MOST_THREADS = 8
+PICTURES_A_TASK = 32
+# Pillow decodes outside Python's lock, but threads only slow down pictures quicker than this.
+THREADS_FROM_S = 0.002
+FAINT_LEVELS = 16  # What is left of 12-bit pixels in a 16-bit file.
+WHY_BLANK = (
+    "Only the upper 8 bits of a 16-bit pixel are read, and transparency becomes white. "
+    "If that is the cause, stretch the pixels to their full range, or add a background."
+)
+
+
+def require_room(count: int, shape: Sequence[int], remedy: str) -> None:
+    height, width, channels = shape
+    what = f"{count:,} images of {height} × {width} pixels{' in colour' * (channels == 3)}"
+    require_memory(COPIES * count * height * width * channels, what, remedy)
+
+
+def load(
+    pictures: Iterable[Picture], count: int, shape: Sequence[int], colour_remedy: str | None = None
+) -> tuple[list[str], Tensor]:
+    """Return the pictures' names, and their pixels in NHWC order. Warn of any that look empty.
+
+    A colour picture is made grey if `shape` has one channel. With `colour_remedy`, all images get
+    three channels instead, and that is the advice if they do not fit in memory.
+    """
+    height, width, _ = shape
+    images, names, faults = np.empty((count, *shape), dtype=np.uint8), [], []
+    decoded = _decoded(pictures, height, width)
+    # Silent unless it takes a while, on a terminal.
+    shown = tqdm(decoded, "Reading", count, leave=False, unit="image", delay=2, disable=None)
+    for row, (name, pixels) in zip(range(count), shown, strict=True):
+        names.append(printable(name))
+        if isinstance(pixels, str):
+            faults.append(f"\n  {names[-1]} ({pixels})")
+            continue
+        if colour_remedy and pixels.shape[-1] > images.shape[-1]:
+            require_room(count, pixels.shape, colour_remedy)
+            images = images.repeat(3, axis=-1)
+        images[row] = to_grey(pixels) if pixels.shape[-1] > images.shape[-1] else pixels
+    if faults:
+        raise InputError(
+            f"Cannot read {len(faults):,} of the {count:,} images:{''.join(faults)}\n"
+            f"Remove {'them' if faults[1:] else 'it'}, or save again as PNG or JPEG."
+        )
+    if blank := [names[row] for row in blank_images(torch.from_numpy(images)).nonzero()[:, 0]]:
+        log.warning(f"These came out blank, in one flat colour: {some_of(blank)}. {WHY_BLANK}")
+    elif np.median(np.ptp(images.reshape(count, -1), axis=1)) < FAINT_LEVELS:
+        log.warning(f"Most images span {FAINT_LEVELS} or fewer of the 256 levels. {WHY_BLANK}")
+    return names, torch.from_numpy(images)
 
 
 def open_file(path: Path) -> Image.Image:
@@ -30,17 +99,18 @@ def open_file(path: Path) -> Image.Image:
 
 
 def open_bytes(encoded: bytes) -> Image.Image:
-    """The first frame, upright."""
+    """Return the first frame, upright. Faults in its metadata are passed over."""
     try:
-        # Decoding alone does not check a PNG's checksums.
-        Image.open(io.BytesIO(encoded), formats=_formats()).verify()
-    except UnidentifiedImageError:
-        raise ValueError("damaged, or not in a supported format") from None
-    image = Image.open(io.BytesIO(encoded), formats=_formats())
-    image.load()
+        image = _open_pixels(encoded)
+    except Exception:
+        if not encoded.startswith(PNG_SIGNATURE):
+            raise
+        image = _open_pixels(_without_metadata(encoded))
     # Not ImageOps.exif_transpose, which also rewrites the other tags, and fails on odd ones.
-    turn = UPRIGHT.get(image.getexif().get(Base.Orientation, 1))
-    return image if turn is None else image.transpose(turn)
+    with suppress(Exception):
+        if (turn := UPRIGHT.get(image.getexif().get(Base.Orientation, 1))) is not None:
+            return image.transpose(turn)
+    return image
 
 
 def is_recognised(path: Path) -> bool:
@@ -48,22 +118,78 @@ def is_recognised(path: Path) -> bool:
         if path.is_file():
             Image.open(path, formats=_formats()).close()
             return True
-    except Image.DecompressionBombError:
+    except (Image.DecompressionBombError, ValueError):  # An image, though too large in some way.
         return True
-    except (OSError, ValueError):
+    except OSError:
         pass
     return False
 
 
 def pixels_of(image: Image.Image, height: int, width: int) -> np.ndarray:
-    """The whole image at that size, in HWC order, with one channel if it has no colour."""
+    """Return the whole image at that size, in HWC order, with one channel if it has no colour."""
     resized = _opaque(_eight_bits(image)).resize((width, height), Resampling.BICUBIC)
     pixels = np.atleast_3d(np.asarray(resized))
     return pixels[..., :1] if (pixels == pixels[..., :1]).all() else pixels
 
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:
-    return np.asarray(Image.fromarray(pixels).convert("L"))[..., None]
+    """Convert one colour image, or several, to one channel."""
+    rows = Image.fromarray(pixels.reshape(-1, *pixels.shape[-2:]))
+    return np.array(rows.convert("L")).reshape(*pixels.shape[:-1], 1)
+
+
+def _decoded(
+    pictures: Iterable[Picture], height: int, width: int
+) -> Iterator[tuple[str, np.ndarray | str]]:
+    """Yield each picture's name, with its pixels or what is wrong with it."""
+
+    def decode_all(batch: list[Picture]) -> list[tuple[str, np.ndarray | str]]:
+        return [(picture.where, _decode(picture, height, width)) for picture in batch]
+
+    remaining, threads = iter(pictures), min(os.cpu_count() or 1, MOST_THREADS)
+    batches = iter(lambda: list(islice(remaining, PICTURES_A_TASK)), [])
+    for batch in batches:
+        start = time.thread_time()
+        results = decode_all(batch)
+        slow = time.thread_time() - start > THREADS_FROM_S * len(batch)
+        yield from results
+        if slow:
+            break
+    with ThreadPoolExecutor(threads) as pool:
+        # A round at a time: `map` alone would pull every encoded picture into memory.
+        while tasks := list(islice(batches, threads)):
+            for results in pool.map(decode_all, tasks):
+                yield from results
+
+
+def _decode(picture: Picture, height: int, width: int) -> np.ndarray | str:
+    try:
+        return pixels_of(picture.open(), height, width)
+    except Exception as error:  # A damaged file fails in many ways.
+        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        return reason.rstrip(".")
+
+
+def _open_pixels(encoded: bytes) -> Image.Image:
+    try:
+        # Decoding alone does not check a PNG's checksums.
+        Image.open(io.BytesIO(encoded), formats=_formats()).verify()
+    except UnidentifiedImageError:
+        raise ValueError("damaged, or not in a supported format") from None
+    image = Image.open(io.BytesIO(encoded), formats=_formats())
+    image.load()
+    return image
+
+
+def _without_metadata(png: bytes) -> bytes:
+    """Pillow refuses a whole PNG for a large or malformed colour profile or text."""
+    kept, start = [PNG_SIGNATURE], len(PNG_SIGNATURE)
+    while start < len(png):  # A chunk is its length, its kind, its data and a checksum.
+        end = start + 12 + int.from_bytes(png[start : start + 4], "big")
+        if png[start + 4 : start + 8] in PNG_PIXEL_CHUNKS:
+            kept.append(png[start:end])
+        start = end
+    return b"".join(kept)
 
 
 @cache
@@ -73,7 +199,7 @@ def _formats() -> tuple[str, ...]:
 
 
 def _eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion would clip deeper pixels at 255."""
+    """Scale deeper pixels, which Pillow's own conversion would clip at 255."""
     if image.mode != "F" and not image.mode.startswith("I"):
         return image
     values = np.asarray(image)

@@ -43,6 +43,7 @@ class Items:
         self.shape: tuple[int, ...] = ()
         self.labels: list[int] = []
         self.fingerprints: list[int] = []
+        self.blank: list[bool] = []
         if not len(dataset):
             raise InputError(f"{whose} has no images. Check the data's path and settings.")
         with isolate_rng(include_cuda=False):
@@ -50,6 +51,7 @@ class Items:
                 image, label = self._item(row, _fixed_seed(row))
                 self.labels.append(label)
                 self.fingerprints.append(fingerprint(image))
+                self.blank.append(bool((image == image[:, :1, :1]).all()))
         self.is_repeatable = self.reads_as_at_first()
         self.is_random = not self.reads_as_at_first(reseeded=True)
 

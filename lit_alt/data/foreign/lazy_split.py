@@ -25,7 +25,7 @@ MOST_IMAGES_REMEMBERED = 100_000
 
 @dataclass(frozen=True)
 class OwnTransforms(Preprocessing):
-    """Leaves normalisation and augmentation to the data set."""
+    """Leaves augmentation to the data set. So it does normalisation, at mean 0 and deviation 1."""
 
     is_random: bool = False
     # Regularizers hand `augment` pixels, not row numbers. This leads back from them to the item.
@@ -39,9 +39,6 @@ class OwnTransforms(Preprocessing):
         self.origins.move_to_end(key)
         if len(self.origins) > MOST_IMAGES_REMEMBERED:
             self.origins.popitem(last=False)
-
-    def normalize(self, images: Tensor, dtype: torch.dtype) -> Tensor:
-        return images.to(dtype, copy=True)
 
     def augmenter(
         self, generator: torch.Generator, shard: Shard, dtype: torch.dtype
@@ -65,7 +62,7 @@ class OwnTransforms(Preprocessing):
                 fresh = [
                     items.draw(row, seed) for (items, row), seed in zip(known, seeds, strict=True)
                 ]
-            return _as_batch(fresh).to(images.device, dtype)
+            return self.normalize(_as_batch(fresh).to(images.device), dtype)
 
         return augment
 
@@ -86,6 +83,10 @@ class LazySplit(Split):
     @cached_property
     def fingerprints(self) -> list[int]:
         return [self.items.fingerprints[number] for number in self.images.tolist()]
+
+    @property
+    def blank(self) -> Tensor:
+        return torch.tensor(self.items.blank)[self.images]
 
     def checksum(self) -> str:
         pixels = torch.tensor(self.fingerprints, dtype=torch.long)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from lit_alt.data.readers.base import Arrays, Format, reading
+from lit_alt.data.readers.file_format import Arrays, Format, reading
 
 SMALLEST_CACHED_BYTES = 5_000_000
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from lit_alt.data.download import RemoteFile
-from lit_alt.data.readers.base import Arrays, checked_arrays, concatenate, reading
+from lit_alt.data.download import OfficialFile, RemoteFile
+from lit_alt.data.readers.file_format import Arrays, checked_arrays, concatenate, reading
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class CifarFiles:
         return concatenate(parts)
 
     def remote_files(self) -> list[RemoteFile]:
-        return [RemoteFile(self.catalogue.url, self.catalogue.filename, self.catalogue.tgz_md5)]
+        return [OfficialFile(self.catalogue.url, self.catalogue.filename, self.catalogue.tgz_md5)]
 
     def _batch_names(self, split: str) -> list[str]:
         listed = self.catalogue.train_list if split == "train" else self.catalogue.test_list

@@ -1,29 +1,37 @@
 """Parquet shards in the layout of the Hugging Face hub."""
 
 import io
-import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 from PIL import Image
 
-from lit_alt.data.download import RemoteFile
-from lit_alt.data.readers.base import IMAGE_SHAPE, Arrays, checked_arrays, concatenate, reading
+from lit_alt.data.download import HubFile, RemoteFile
+from lit_alt.data.readers.file_format import (
+    IMAGE_SHAPE,
+    Arrays,
+    checked_arrays,
+    concatenate,
+    reading,
+)
 from lit_alt.errors import InputError
 
 
 @dataclass(frozen=True)
 class ParquetShards:
-    """`repository` and `subfolder` are the data set's place on the hub."""
+    """A data set's shards. `repository`, `subfolder` and `revision` are their place on the hub."""
 
     repository: str
     subfolder: str
     image_column: str
     label_column: str
+    # Not in the repr, which keys the cache of decoded images.
+    revision: str = field(default="main", repr=False)
+    sha256: dict[str, str] = field(default_factory=dict, repr=False)  # Of each split's shard.
 
     def files(self, folder: Path, split: str) -> list[Path]:
         for place in folder / self.subfolder, folder, folder / "data":
@@ -37,11 +45,9 @@ class ParquetShards:
         return concatenate([self._read_shard(path) for path in files])
 
     def remote_files(self) -> list[RemoteFile]:
-        hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-        names = [f"{self.subfolder}/{split}-00000-of-00001.parquet" for split in ("train", "test")]
+        names = {s: f"{self.subfolder}/{s}-00000-of-00001.parquet" for s in ("train", "test")}
         return [
-            RemoteFile(f"{hub}/datasets/{self.repository}/resolve/main/{name}", name)
-            for name in names
+            HubFile(self.repository, self.revision, names[s], self.sha256.get(s)) for s in names
         ]
 
     def _read_shard(self, path: Path) -> Arrays:

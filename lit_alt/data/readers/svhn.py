@@ -8,8 +8,8 @@ import numpy as np
 from scipy.io import loadmat
 from torchvision import datasets
 
-from lit_alt.data.download import RemoteFile
-from lit_alt.data.readers.base import Arrays, checked_arrays, reading
+from lit_alt.data.download import OfficialFile, RemoteFile
+from lit_alt.data.readers.file_format import Arrays, checked_arrays, reading
 
 
 @dataclass(frozen=True)
@@ -28,4 +28,4 @@ class SvhnFiles:
         return [self._remote_file("train"), self._remote_file("test")]
 
     def _remote_file(self, split: str) -> RemoteFile:
-        return RemoteFile(*datasets.SVHN.split_list[split])
+        return OfficialFile(*datasets.SVHN.split_list[split])

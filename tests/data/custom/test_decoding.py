@@ -3,8 +3,11 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from lit_alt.data.custom.decoding import open_bytes, pixels_of
+from tests.data.custom.samples import custom, refusal
+from tests.data.files import write_folders
 
 COLOUR = np.random.default_rng(0).integers(256, size=(8, 12, 3), dtype=np.uint8)
 GREY = COLOUR[..., 0]
@@ -105,3 +108,41 @@ def test_shrinking_averages_and_keeps_the_edges():
     pixels = decoded(encoded(stripes), 8, 8)
     np.testing.assert_allclose(pixels[:, :4].astype(int), 100, atol=2)
     assert pixels[:, -1].min() == 255
+
+
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [
+        ("JPEG", {"dpi": (72, 72), "exif": b"Exif\0\0not a tiff header"}),
+        ("PNG", {"exif": b"no byte order here"}),
+        ("WEBP", {"exif": b"no byte order here"}),
+        ("PNG", {"icc_profile": bytes(1_500_000)}),
+    ],
+)
+def test_faulty_metadata_does_not_cost_the_pixels(form, options):
+    plain = decoded(encoded(COLOUR, form))
+    np.testing.assert_array_equal(decoded(encoded(COLOUR, form, **options)), plain)
+
+
+def test_a_damaged_text_chunk_keeps_the_pixels_and_their_rotation():
+    text, exif = PngInfo(), Image.Exif()
+    text.add_text("Comment", "sound")
+    exif[274] = 3
+    data = encoded(STORED[3], pnginfo=text, exif=exif).replace(b"sound", b"wrong")
+    np.testing.assert_array_equal(decoded(data), COLOUR)
+
+
+@pytest.mark.parametrize("suffix", ["png", "npz"])
+def test_deep_images_with_a_small_range_are_never_lost_in_silence(tmp_path, said, suffix):
+    def write(highest, lowest=0):
+        root = tmp_path / str(highest)
+        images = np.random.default_rng(0).integers(lowest, highest, (12, 8, 8), dtype=np.uint16)
+        if suffix == "png":
+            return write_folders(root, (images, np.arange(12) % 2))
+        np.savez(root, x=images, y=np.arange(12) % 2)
+        return root.with_suffix(".npz")
+
+    assert "All images came out blank" in refusal(write(500, lowest=300))
+    assert "came out blank, in one flat colour" in said.text
+    custom(write(4096)).read()
+    assert "16 or fewer of the 256 levels" in said.text

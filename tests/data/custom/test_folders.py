@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lit_alt.data.custom import loading, memory
+from lit_alt.data import memory
+from lit_alt.data.custom import decoding
 from tests.data.custom.samples import SPLITS, custom, refusal, write_all
 from tests.data.files import assert_holds, coloured, png, write_folders
 
@@ -79,8 +80,8 @@ def test_a_messy_copy_is_the_same_data(tmp_path, monkeypatch, said):
 
 
 def test_threads_keep_the_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "THREADS_FROM_S", -1)
-    monkeypatch.setattr(loading, "PICTURES_A_TASK", 5)
+    monkeypatch.setattr(decoding, "THREADS_FROM_S", -1)
+    monkeypatch.setattr(decoding, "PICTURES_A_TASK", 5)
     assert_holds(custom(write_all(tmp_path, SPLITS)), SPLITS)
 
 
@@ -180,7 +181,7 @@ def test_splits_are_never_taken_for_classes(tmp_path):
 
 
 def test_too_much_data_is_refused_before_any_is_decoded(tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "pixels_of", lambda *_: pytest.fail("decoded"))
+    monkeypatch.setattr(decoding, "pixels_of", lambda *_: pytest.fail("decoded"))
     message = refusal(write_all(tmp_path), image_size=1_000_000)
     assert all(part in message for part in ("42 images", "126,000.0 GB", "free", "image_size"))
 
@@ -209,3 +210,60 @@ def test_a_cgroups_limit_counts(tmp_path, monkeypatch, group, folder, limit, usa
     message = refusal(write_all(tmp_path / "data"), image_size=64)
     assert "1.0 MB is free under the cgroup's limit of 3.0 MB" in message
     assert len(custom(tmp_path / "data", image_size=32).splits.train) == 36
+
+
+def test_an_image_size_past_the_limit_is_refused_before_any_is_decoded(tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "pixels_of", lambda *_: pytest.fail("decoded"))
+    assert "data.image_size must be between 8 and 768" in refusal(
+        write_all(tmp_path), image_size=1024
+    )
+
+
+def test_one_attempt_names_the_unreadable_files_of_every_split(tmp_path):
+    write_all(tmp_path, SPLITS)
+    paths = [tmp_path / split / f"ant/empty{n}.jpg" for split in SPLITS for n in range(4)]
+    for path in paths:
+        path.touch()
+    message = refusal(tmp_path)
+    assert all(str(path) in message for path in paths)
+
+
+@pytest.mark.parametrize(
+    "places",
+    [
+        ("seg_train/seg_train", "seg_val", "seg_test/seg_test"),
+        ("train2017", "val2017", "test2017"),
+        ("BirdsTrain", "BirdsValid", "BirdsTest"),
+        ("my training photos", "dev-1", "final test"),
+    ],
+)
+def test_splits_with_longer_names(tmp_path, said, places):
+    for place, split in zip(places, SPLITS.values(), strict=True):
+        write_folders(tmp_path / place, split)
+    write_folders(tmp_path / "seg_pred", SPLITS["test"], ["seg_pred"] * 3)
+    assert_holds(custom(tmp_path), SPLITS)
+    assert "seg_pred" in said.text
+
+
+def test_classes_may_have_the_word_of_a_split_in_their_names(tmp_path, said):
+    names = ["bullet_train", "cat", "test_tube"]
+    assert custom(write_folders(tmp_path, SPLITS["train"], names)).class_names == names
+    assert "WARNING" not in said.text
+
+
+@pytest.mark.parametrize("name", ["Images", "annotations", "validation"])
+def test_a_folder_that_is_plainly_no_class_is_refused(tmp_path, name):
+    assert name in refusal(write_folders(tmp_path, SPLITS["train"], ["ant", "bee", name]))
+
+
+def test_a_second_copy_inside_the_data_is_no_class(tmp_path):
+    write_folders(write_folders(tmp_path, SPLITS["train"]) / "insects", SPLITS["train"])
+    assert "holds the class folders again" in refusal(tmp_path)
+
+
+def test_doubtful_classes_are_warned_of(tmp_path, said):
+    for name in "learn", "score":
+        write_folders(tmp_path / "folds" / name, SPLITS["train"])
+    custom(tmp_path / "folds").read()
+    custom(write_folders(tmp_path / "flat", SPLITS["train"], ["ant", "bee", "test"])).read()
+    assert all(f"{name} is read as a class" in said.text for name in ("score", "test"))

@@ -1,16 +1,17 @@
 """.npz files and Parquet shards."""
 
+import io
 import json
 import os
+import zipfile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lit_alt.data import CIFAR10, CIFAR100
-from lit_alt.data.custom import memory
-from lit_alt.data.custom.sources import list_data
+from lit_alt.data import CIFAR10, CIFAR100, memory
+from lit_alt.data.custom.own_images import list_data
 from tests.data.custom.samples import SPLITS, custom, refusal
 from tests.data.files import assert_holds, png, write_parquet
 
@@ -141,7 +142,8 @@ def test_classes_that_share_a_name_stay_apart(tmp_path):
 @pytest.mark.parametrize(
     ("labels", "names", "complaint"),
     [
-        ([-1] * 6, [*"012"], "row 0 is -1"),
+        ([0, -1] * 3, [*"012"], "row 1"),
+        ([3] * 6, [*"012"], "row 0 is 3"),
         ([0, None] * 3, None, "row 1"),
         ([7] * 6, None, "class 7"),
     ],
@@ -164,3 +166,21 @@ def test_a_corrupt_row_is_named(tmp_path):
 def test_real_cifar_has_the_benchmarks_class_names(shared, benchmark, folder):
     listings = list_data(shared / "data" / folder)
     assert tuple(listings["train"].classes) == benchmark.class_names
+
+
+def test_a_header_that_claims_more_than_the_file_holds(tmp_path):
+    header = io.BytesIO()
+    claim = {"descr": "|u1", "fortran_order": False, "shape": (10**6, 1024, 1024)}
+    np.lib.format.write_array_header_1_0(header, claim)
+    with zipfile.ZipFile(write_npz(tmp_path / "a.npz", x_train=None), "a") as archive:
+        archive.writestr("x_train.npy", header.getvalue())
+    assert "Cannot read" in refusal(tmp_path)
+
+
+def test_a_key_names_the_label_column(tmp_path):
+    for split, (images, labels) in SPLITS.items():
+        columns = {"image": [*map(png, images)], "age": labels[::-1], "DX": labels}
+        pq.write_table(pa.table(columns), tmp_path / f"{split}.parquet")
+    assert "Set data.label_column to one of: age, DX" in refusal(tmp_path)
+    assert "one of: age, DX" in refusal(tmp_path, label_column="cls")
+    assert_holds(custom(tmp_path, label_column="dx"), SPLITS)
