@@ -21,6 +21,7 @@ from torch.optim.lr_scheduler import LambdaLR
 from lit_alt.data.datamodule import SEED_VARIABLE, ImageDataModule
 from lit_alt.data.description import Description
 from lit_alt.data.loaders import CPU_PASS_SIZE, batch_size_for
+from lit_alt.data.overview import log_overview
 from lit_alt.data.recipe import apply_recipe
 from lit_alt.errors import InputError, RunError
 from lit_alt.models import WideResNet
@@ -174,6 +175,8 @@ class Classifier(LightningModule):
             )
         self.check_backbone(self.data)
         suit_layout_to(self.trainer.strategy.root_device, self.backbone)
+        if stage == "fit" and self.run_config is None and self.trainer.is_global_zero:
+            log_overview(self.data)  # `lit_alt.fit` does this itself, with its run folder.
         seed = os.environ.get(SEED_VARIABLE)
         if stage == "fit" and seed not in (None, str(self.data.seed)):
             log.warning(
@@ -188,6 +191,7 @@ class Classifier(LightningModule):
                 format_version=FORMAT_VERSION,
                 config=self.run_config,
                 checksums=self.data.checksums,
+                split_rule=self.data.split_rule,
                 data=Description.of(self.data).as_dict(),
             )
         if self.starting_weights:

@@ -19,6 +19,7 @@ torch.set_num_threads(1)
 
 CLOSED_PORT = "http://127.0.0.1:9"
 LOOPBACK_ONLY = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
     "WANDB_ERROR_REPORTING": "false",
     "WANDB_X_DISABLE_STATS": "true",
     "WANDB_X_DISABLE_META": "true",

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import torch
 from lightning.pytorch import LightningDataModule
 
 from lit_alt.data.augmentation import Preprocessing
-from lit_alt.data.copies import copies_among
+from lit_alt.data.copies import copies_among, first_copies
 from lit_alt.data.loaders import (
     EVALUATION_BATCH_SIZE,
     EpochOrder,
@@ -22,7 +22,15 @@ from lit_alt.data.loaders import (
     batch_size_for,
 )
 from lit_alt.data.preprocessing_keys import changed, given_changes
-from lit_alt.data.splits import Split, balanced_rows, other_rows, stratified_rows, with_label_noise
+from lit_alt.data.splits import (
+    CURRENT_RULE,
+    FIRST_RULE,
+    Split,
+    balanced_rows,
+    other_rows,
+    stratified_rows,
+    with_label_noise,
+)
 from lit_alt.data.subclass_checks import check_attributes, check_images
 from lit_alt.errors import InputError, check_choice, check_range
 from lit_alt.seeding import seeded_generator
@@ -72,7 +80,7 @@ class ImageDataModule(LightningDataModule, ABC):
             a regularizer to compare with. Their labels are not trained on, and they score nothing.
         policy: The distortions that are drawn for each training image, before its crop and flip:
             "trivial" is TrivialAugment (wide), and "rand" is RandAugment.
-        unlabelled_ratio: With `labelled_size`, a step's unlabelled images for each labelled one.
+        unlabelled_ratio: With unlabelled images, a step's unlabelled images for each labelled one.
         resize: The side of the square to which each batch is scaled, on the device.
         mean: Each channel's mean, for pixels from 0 to 255, in place of the data set's own.
         std: Likewise each channel's standard deviation.
@@ -82,6 +90,8 @@ class ImageDataModule(LightningDataModule, ABC):
     num_classes: int
     official_sizes: tuple[int, int]
     preprocessing: Preprocessing
+    split_rule = CURRENT_RULE
+    _has_fixed_splits = False  # As a benchmark has, whatever copies are among its images.
     _is_checked = False
 
     def __init__(
@@ -107,8 +117,6 @@ class ImageDataModule(LightningDataModule, ABC):
         check_range("data.label_noise", label_noise, 0, 1)
         check_choice("data.policy", policy or "none", PolicySetting)
         check_range("data.unlabelled_ratio", unlabelled_ratio, 1)
-        if unlabelled_ratio != 1 and labelled_size is None:
-            raise InputError("data.unlabelled_ratio needs hidden labels. Set data.labelled_size.")
         sizes = {"train": train_size, "test": test_size, "labelled": labelled_size}
         for split, size in sizes.items():
             if size is not None:
@@ -171,7 +179,15 @@ class ImageDataModule(LightningDataModule, ABC):
         whole = self.read()
         if self._is_checked:
             self._check_images(whole)
-        whole_train, whole_test = whole
+        return self._draw_splits(*whole)
+
+    def _draw_splits(
+        self,
+        whole_train: Split,
+        whole_test: Split,
+        given_val: Split | None = None,
+        unlabelled: Split | None = None,
+    ) -> Splits:
         if not hasattr(self, "official_sizes"):
             self.official_sizes = len(whole_train), len(whole_test)
         val, rest = self._set_aside(whole_train, self.val_size, "val")
@@ -184,6 +200,14 @@ class ImageDataModule(LightningDataModule, ABC):
             labelled = train if all_labelled else train.select(labelled_rows)
         test, test_rows = self._subset(whole_test, self.test_size, "test")
         source = f"{whole_train.checksum()}-{whole_test.checksum()}"
+        val = given_val or val
+        if unlabelled:  # A held-out image is not trained on, even without its label.
+            source += f"-{unlabelled.checksum()}"
+            extra = unlabelled.select(~copies_among(unlabelled, val, whole_test, reference))
+            images, labels = (train.images, extra.images), (train.labels, extra.labels)
+            train = Split(torch.cat(images), torch.cat(labels))
+        elif self.unlabelled_ratio != 1 and self.labelled_size is None:
+            raise InputError("data.unlabelled_ratio needs hidden labels. Set data.labelled_size.")
         return Splits(train, labelled, val, test, test_rows, reference or None, source)
 
     @cached_property
@@ -201,13 +225,26 @@ class ImageDataModule(LightningDataModule, ABC):
         tested = copies_among(self.splits.test, *self.splits.seen)
         return {"heldout": int(self.heldout_copies.sum()), "test": int(tested.sum())}
 
+    @property
+    def keeps_copies_together(self) -> bool:
+        return self.split_rule != FIRST_RULE and not self._has_fixed_splits
+
+    def split_as(self, stored: Mapping[str, Any]) -> Self:
+        """Take the split rule of a stored run's checkpoint or result, before the data is read."""
+        self.split_rule = stored.get("split_rule", FIRST_RULE)
+        return self
+
+    def names_of_copies(self, key: int) -> list[str]:
+        """Return the files or rows that hold the image with this key, if they are known."""
+        return []
+
     def require_checks(self) -> None:
         """Check a subclass's attributes now, and its images as soon as they have been read."""
         if not self._is_checked:
-            self._is_checked, was_read = True, "splits" in vars(self)
+            self._is_checked = True
             check_attributes(self)
-            if was_read:
-                self._check_images((self.splits.train, self.splits.test))
+            if "splits" in vars(self):
+                self._check_images((self.splits.labelled, self.splits.test))
 
     def check_same_images(self, checksums: Mapping[str, str]) -> None:
         """Require the images of a stored run, wherever they are now."""
@@ -264,7 +301,8 @@ class ImageDataModule(LightningDataModule, ABC):
                 f"data.{name}_size is {size:,}, which leaves none of the "
                 f"{len(split):,} training images. Lower it."
             )
-        rows = stratified_rows(split.labels, size, seeded_generator(self.seed, name))
+        first = first_copies(split) if size and self.keeps_copies_together else None
+        rows = stratified_rows(split.labels, size, seeded_generator(self.seed, name), first)
         return split.select(rows), split.select(other_rows(rows, len(split))) if size else split
 
     def _subset(self, split: Split, size: int | None, name: str) -> tuple[Split, torch.Tensor]:

@@ -66,6 +66,7 @@ EARLY_KEYS = {
 ADDED_KEYS: Settings = {
     "checkpoint_minutes": 0.0,
     "model.fast_math": False,
+    "data.label_column": None,
     "data.policy": None,
     "data.unlabelled_ratio": 1,
     "data.resize": None,

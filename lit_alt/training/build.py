@@ -20,6 +20,7 @@ from lit_alt.config.resolved import Config
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.errors import InputError
 from lit_alt.module import Classifier
+from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.default_folder import default_folder
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
@@ -54,7 +55,8 @@ def build(config: Config) -> Parts:
     folder = RunFolder(
         config.run_dir or default_folder(name, settings, with_current_defaults, what_was_corrected)
     )
-    data, model, bounds, arguments = instantiate(config, fresh=not folder.checkpoint.exists())
+    fresh = not folder.checkpoint.exists()
+    data, model, bounds, arguments = instantiate(config, _data_for(folder), fresh)
     model.run_config = settings
 
     record = RunRecord(folder, arguments["enable_checkpointing"] is not False)
@@ -73,6 +75,19 @@ def build(config: Config) -> Parts:
 
 def plain_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
     return data_class(**arguments)
+
+
+def split_as(stored: dict[str, Any]) -> MakeData:
+    """Make data that is split by the rule in a stored run's checkpoint or result."""
+    return lambda data_class, **arguments: data_class(**arguments).split_as(stored)
+
+
+def _data_for(folder: RunFolder) -> MakeData:
+    if folder.is_finished():
+        return split_as(folder.read_result())
+    if folder.checkpoint.exists():
+        return split_as(read_checkpoint(folder.checkpoint, tensors=False))
+    return plain_data
 
 
 def instantiate(

@@ -7,6 +7,7 @@ from typing import Any
 
 from lit_alt.config.loading import changes_from
 from lit_alt.config.resolved import Config
+from lit_alt.data.overview import log_overview
 from lit_alt.errors import InputError, describe_fault
 from lit_alt.files import atomic_writer, write_text
 from lit_alt.reporting.summary import closing_summary
@@ -140,6 +141,7 @@ def _announce(parts: Parts, operations: float, resuming: bool) -> None:
         f"{hardware['world_size']} × {hardware['device']}, {hardware['precision']}\n"
         f"Run folder: {parts.folder.path}"
     )
+    log_overview(data, parts.folder.path / "copies.txt")
     if parts.trainer.strategy.root_device.type == "cpu":
         warn_if_slow_on_cpu(operations * images_trained_on(parts.trainer, data))
 

@@ -10,9 +10,7 @@ from typing import Any
 
 from lit_alt.data import Digits, ImageDataModule
 from lit_alt.data.benchmarks import Benchmark
-from lit_alt.data.custom.datamodule import NoTestSplit
-from lit_alt.data.custom.files import holds_images
-from lit_alt.data.custom.unlabelled import read_unlabelled
+from lit_alt.data.custom import NoTestSplit, holds_images, read_unlabelled
 from lit_alt.data.description import Description, EvaluationImages
 from lit_alt.errors import InputError, RunError
 from lit_alt.files import expand_home, write_text

@@ -35,6 +35,7 @@ def build_result(
         "copies": data.copy_counts,
         "subset": trained_on < official_train or test["test/count"] < official_test,
         "checksums": data.checksums,
+        "split_rule": data.split_rule,
         "source": data.splits.source,
         "steps": trainer.global_step,
         "stopped_early": trainer.global_step < planned_steps,

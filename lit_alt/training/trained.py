@@ -68,14 +68,15 @@ class Trained:
 
     def test_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
         """Make the data for a test, for which a user's training images may be gone."""
-        data = data_class(**arguments)
+        data = data_class(**arguments).split_as(self.checkpoint)
         if isinstance(data, Custom) and self.description:
             return data.for_testing(self.description, self.checkpoint["checksums"])
         return data
 
     def whole_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
         """Make the data with its training split, and require that this is the run's own."""
-        data, stored = data_class(**arguments), self.checkpoint["checksums"]
+        data = data_class(**arguments).split_as(self.checkpoint)
+        stored = self.checkpoint["checksums"]
         if isinstance(data, Custom) and self.description:
             # Now, since other classes or channels would give the backbone another shape.
             data.check_same_images({key: stored[key] for key in ("train", "val")})
