@@ -1,15 +1,14 @@
 """The four pictures of an analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from lit_alt.measures.scores import Scores
 from lit_alt.measures.surfaces import Surfaces
-from lit_alt.reporting.charts import add_legend, figure_of
+from lit_alt.reporting.charts import FONT_POINTS, add_legend, figure_of, list_classes
 from lit_alt.theory.discrepancy import distribution_difference
 from lit_alt.theory.margins import ramp_loss
 from lit_alt.theory.variation import variation_by_order
@@ -18,7 +17,7 @@ SHADE = {"color": "0.5", "alpha": 0.18, "linewidth": 0}
 
 
 def margins(train: Scores, heldout: Scores, gamma: float) -> Figure:
-    figure, (whole, near) = figure_of("Margins", "The worst box, on margins clipped to [0, γ]")
+    figure, (whole, near) = figure_of("Margins", "The worst box, for margins in [0, γ]")
     bins = np.histogram_bin_edges(torch.cat([train.margins, heldout.margins]).numpy(), bins=50)
     for label, scores in ("training, S", train), ("held-out, Z", heldout):
         whole.hist(scores.margins.numpy(), bins, density=True, histtype="step", label=label)
@@ -56,8 +55,7 @@ def signed_curves(train: Scores, heldout: Scores, gamma: float, clip: float) -> 
         axes.plot(*outline, "k--", linewidth=1, label=f"rectangle: V · D* = {top * distance:.4f}")
         axes.axhline(0, color="k", linewidth=0.6)
         axes.set(xlabel="loss", ylabel="$F_S - F_Z$")
-        axes.margins(y=0.3)
-        add_legend(axes, loc="upper right", ncols=2)
+        add_legend(axes)
     return figure
 
 
@@ -65,31 +63,33 @@ def cutout_losses(surfaces: Surfaces) -> Figure:
     variations = variation_by_order(surfaces.cutout).sum(dim=1)
     ranked = variations.argsort(stable=True)
     shown = {f"Mean of {len(ranked)} images": surfaces.cutout.mean(dim=0)}
-    for name, place in ("Median", 0.5), ("Upper quartile", 0.75), ("Highest", 1):
+    for name, place in ("Median", 0.5), ("Quartile 3", 0.75), ("Highest", 1):
         image = ranked[round(place * (len(ranked) - 1))]
-        shown[f"{name}: V = {variations[image]:.1f}"] = surfaces.cutout[image]
-    figure, panels = figure_of(*shown, panel=(2.7, 2.9))
+        shown[f"{name}, V = {variations[image]:.1f}"] = surfaces.cutout[image]
+    figure, panels = figure_of(*shown, panel=(1.7, 2))
     for axes, losses in zip(panels, shown.values(), strict=True):
         picture = axes.imshow(losses.numpy(), vmin=0, vmax=1, cmap="magma")
         axes.set(xticks=[], yticks=[])
-    figure.supxlabel("Each point is a place for the cutout's centre", fontsize="medium")
-    figure.colorbar(picture, ax=panels, label="ramp loss", shrink=0.85)
+    figure.supxlabel("Each point is a place for the cutout's centre", fontsize=FONT_POINTS)
+    bar = figure.colorbar(picture, ax=panels, shrink=0.75)
+    bar.set_label("ramp loss", fontsize=FONT_POINTS)
+    bar.ax.tick_params(labelsize=FONT_POINTS)
     return figure
 
 
-def variation_by_class(terms: Mapping[str, float], surfaces: Surfaces) -> Figure:
-    figure, panels = figure_of("V[f_y] over cutout centres", "V[f_y] over shifts")
-    classes = surfaces.labels.unique().tolist()
+def variation_by_class(
+    terms: Mapping[str, float], surfaces: Surfaces, class_names: Sequence[str] | None = None
+) -> Figure:
+    figure, panels = figure_of("Variation over cutout centres", "Variation over shifts")
     for axes, prefix in zip(panels, ("variation/cutout", "variation/shift"), strict=True):
-        axes.bar(classes, [terms[f"{prefix}/class_{label}"] for label in classes])
+        values = {y: terms[f"{prefix}/class_{y}"] for y in surfaces.labels.unique().tolist()}
+        classes = list_classes(axes, values, class_names)
+        axes.barh(range(len(classes)), [values[label] for label in classes])
         total, stderr = terms[f"{prefix}/total"], terms[f"{prefix}/total_stderr"]
-        axes.axhline(
-            total, color="k", linestyle="--", linewidth=1, label=f"all: {total:.2f} ± {stderr:.2f}"
-        )
-        axes.set_xlabel(f"class (pooled standard error: {terms[f'{prefix}/class_stderr']:.2f})")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.margins(y=0.15)
-        add_legend(axes, loc="upper right")
+        label = f"all classes: {total:.2f} ± {stderr:.2f}"
+        axes.axvline(total, color="k", linestyle="--", linewidth=1, label=label)
+        axes.set_xlabel(f"variation (standard error {terms[f'{prefix}/class_stderr']:.2f})")
+        add_legend(axes)
     return figure
 
 

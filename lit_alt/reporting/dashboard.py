@@ -1,16 +1,25 @@
 """Sends the workspace, and a folder's Table 1, to W&B. It never prompts."""
 
 import tempfile
+from typing import Any
 
 import wandb
 
 from lit_alt.errors import InputError, RunError
-from lit_alt.reporting.tidy_csv import error_records
-from lit_alt.reporting.wandb_client import CONNECT_TIMEOUT_S, FINISH_TIMEOUT_S, PROJECT, first_line
+from lit_alt.reporting.tidy_csv import metric_records
+from lit_alt.reporting.wandb_client import (
+    CONNECT_TIMEOUT_S,
+    FINISH_TIMEOUT_S,
+    PROJECT,
+    first_line,
+    is_of_deleted_run,
+    run_settings,
+)
 from lit_alt.reporting.workspace import TABLE, build_workspace
 from lit_alt.runs.groups import Study
 
-# The table's headings, and the fields of `error_records` under them.
+MOST_DELETED_RUNS = 20
+# The table's headings, and the fields of `metric_records` under them.
 COLUMNS = {
     "Method": "method",
     "Test error (%)": "value",
@@ -25,7 +34,7 @@ COLUMNS = {
 
 
 def create_dashboard(study: Study | None, entity: str | None, project: str | None) -> str:
-    """Returns the workspace's address."""
+    """Save the workspace, and the study's table if there is one. Returns the workspace's URL."""
     try:
         settings = wandb.setup(wandb.Settings(silent=True)).settings
         if settings.mode != "online":
@@ -38,7 +47,9 @@ def create_dashboard(study: Study | None, entity: str | None, project: str | Non
         project = project or settings.project or PROJECT
         if study:
             _log_table(study, entity, project)
-        return build_workspace(entity, project).save().url
+        runs = [run for each in study.comparisons for run in each.trials] if study else []
+        classes = max((run.result.get("data", {}).get("num_classes", 0) for run in runs), default=0)
+        return build_workspace(entity, project, classes).save().url
     except InputError:
         raise
     except Exception as error:  # The client has a process of its own, and fails in many ways.
@@ -52,18 +63,26 @@ def _log_table(study: Study, entity: str, project: str) -> None:
     rows = [
         [comparison.name, *(record[field] for field in COLUMNS.values())]
         for comparison in study.comparisons
-        for record in error_records(comparison)
+        for record in metric_records(comparison)
     ]
-    settings = wandb.Settings(
-        console="off",
-        init_timeout=CONNECT_TIMEOUT_S,
-        finish_timeout=FINISH_TIMEOUT_S,
-        finish_timeout_raises=True,
-    )
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        wandb.init(
-            entity, project, scratch, name=study.name, job_type="table", settings=settings
-        ) as run,
+        _table_run(study.name, entity, project, scratch) as run,
     ):
         run.log({TABLE: wandb.Table(columns=["Setting", *COLUMNS], data=rows)})
+
+
+def _table_run(name: str, entity: str, project: str, folder: str) -> wandb.Run:
+    """Resume the project's one run for the table, since the panel joins every run's table."""
+    settings = wandb.Settings(**run_settings(CONNECT_TIMEOUT_S, FINISH_TIMEOUT_S))
+    options: dict[str, Any] = {"name": name, "job_type": "table", "settings": settings}
+    for number in range(MOST_DELETED_RUNS):
+        try:
+            run_id = f"lit_alt-table-{number}"
+            return wandb.init(entity, project, folder, id=run_id, resume="allow", **options)
+        except wandb.Error as error:
+            if not is_of_deleted_run(error):
+                raise
+    raise RunError(
+        f"The table's run was deleted {MOST_DELETED_RUNS} times. Give another --project."
+    )

@@ -1,7 +1,8 @@
 """Draws the charts of `panels`, for a run or for the methods of a comparison."""
 
 from collections.abc import Mapping, Sequence
-from textwrap import fill
+from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,128 +11,189 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lit_alt.keys import table_name
-from lit_alt.reporting.charts import PANEL_INCHES, add_legend, figure_of, style_panel
-from lit_alt.reporting.findings import final_values
-from lit_alt.reporting.formats import printable
-from lit_alt.reporting.panels import GAP, Chart, kind_of
-from lit_alt.runs.groups import Comparison
+from lit_alt.reporting import charts
+from lit_alt.reporting.charts import PANEL_INCHES, add_legend, figure_of, plain
+from lit_alt.reporting.findings import final_values, status_in
+from lit_alt.reporting.panels import GAP, Chart, is_per_cent, words_for
+from lit_alt.runs.groups import VALIDATION_ERROR, Comparison, Group, has_validation, partition
+from lit_alt.runs.names import METHODS, method_name
+from lit_alt.runs.validity import NOT_CERTIFIED, VACUOUS, status_of
 
 Rows = Sequence[Mapping[str, float]]
+# The colour and the marker of each family of groups.
+Looks = dict[str, dict[str, Any]]
 
-MOST_MARKERS = 40
+MOST_MARKERS = 30
+MOST_POINTS = 400  # Over all of a chart's methods, for each key.
+MOST_ROWS = 40
 STYLES = ("-", "--")
 MARKERS = "osD^vPX"
 
 
-def colour_of(index: int) -> tuple[float, float, float, float]:
-    """Ten strong colours, then their pale versions."""
-    return colormaps["tab20"]((2 * index + index // 10) % 20)
+def looks_of(comparisons: Sequence[Comparison]) -> Looks:
+    """Give each method its look. A built-in method has the same one in every study."""
+    fixed = [name.replace("Dual-cutout", "Dual-cutout (code)") for name in METHODS.values()]
+    fixed.append("Dual-cutout (text)")
+    free, places = count(len(fixed)), dict[str, int]()
+    for group in (group for each in comparisons for group in each.groups):
+        if group.family not in places:
+            name = method_name(group.settings)
+            is_first = name in fixed and fixed.index(name) not in places.values()
+            places[group.family] = fixed.index(name) if is_first else next(free)
+    # Ten strong colours, then their pale versions.
+    return {
+        family: {
+            "color": colormaps["tab20"]((2 * place + place // 10) % 20),
+            "marker": MARKERS[place % len(MARKERS)],
+        }
+        for family, place in places.items()
+    }
 
 
-def run_figure(chart: Chart, rows: Rows) -> Figure | None:
-    """A band is one standard error to each side. None if nothing was recorded."""
-    figure, (axes,) = figure_of(chart.title)
+def run_figure(chart: Chart, rows: Rows, result: Mapping[str, Any]) -> Figure | None:
+    """Draw a run's chart, with a band of one standard error. None if nothing was recorded."""
     if chart.is_by_class:
-        classes, values = _by_class(chart, [rows])
-        axes.bar(classes, values, label=chart.keys[0])
-        return _finished(figure, chart) if classes else None
-    for key in chart.keys:
-        epochs, values = _curves(key, [rows])
-        if epochs:
-            style = STYLES[key.endswith(("product", "certified", "direct"))]
-            errors = np.array([row.get(f"{key}_stderr", 0) for row in rows if key in row])
-            _line(axes, epochs, values[0], errors, linestyle=style, label=key)
-    return _finished(figure, chart) if axes.lines else None
-
-
-def methods_figure(chart: Chart, methods: Sequence[Sequence[Rows]]) -> Figure | None:
-    """A colour for each method: the mean of its seeds, and their standard deviation as a band."""
+        return _class_figure(chart, [([rows], {"marker": "o"})], result)
+    curves = {key: curve for key in chart.keys if (curve := _curves(key, [rows]))[0]}
+    if not curves:
+        return None
     figure, (axes,) = figure_of(chart.title)
-    for key, style in zip(chart.main_keys, STYLES, strict=False):
-        drawn = len(axes.lines)
-        for index, seeds in enumerate(methods):
-            look = {"color": colour_of(index), "linestyle": style}
-            if chart.is_by_class:
-                classes, means = _by_class(chart, seeds)
-                if classes:
-                    axes.plot(classes, means, ".", color=look["color"])
-                continue
-            epochs, values = _curves(key, seeds)
+    for key, (epochs, values) in curves.items():
+        style = STYLES[key.endswith(("product", "certified", "direct"))]
+        errors = np.array([row.get(f"{key}_stderr", 0) for row in rows if key in row])
+        label = _legend(key, status_of(key, result))
+        _line(axes, epochs, values[0], errors, MOST_POINTS, linestyle=style, label=label)
+    return _against_epochs(figure, chart)
+
+
+def methods_figure(
+    chart: Chart, methods: Sequence[tuple[Group, Sequence[Rows]]], looks: Looks, named: bool = False
+) -> Figure | None:
+    """Draw each method's mean over its seeds, with a band of one standard deviation."""
+    groups = [group for group, _ in methods]
+    if chart.is_by_class:
+        result = next((run.result for group in groups for run in group.trials), {})
+        return _class_figure(chart, [(seeds, looks[g.family]) for g, seeds in methods], result)
+    curves = {key: [_curves(key, seeds) for _, seeds in methods] for key in chart.main_keys}
+    curves = {key: found for key, found in curves.items() if any(epochs for epochs, _ in found)}
+    if not curves:
+        return None
+    figure, (axes,) = figure_of(chart.title)
+    for (key, found), style in zip(curves.items(), STYLES, strict=False):
+        for group, (epochs, values) in zip(groups, found, strict=True):
             if epochs:
-                spread = values.std(axis=0, ddof=1) if len(values) > 1 else np.zeros(1)
-                _line(axes, epochs, values.mean(axis=0), spread, **look)
-        if len(axes.lines) > drawn:
-            axes.plot([], [], "." if chart.is_by_class else style, color="0.3", label=key)
-    return _finished(figure, chart) if axes.lines else None
+                spread = values.std(axis=0, ddof=1) if len(values) > 1 else np.zeros(len(epochs))
+                look = {"color": looks[group.family]["color"], "linestyle": style}
+                _line(axes, epochs, values.mean(axis=0), spread, MOST_POINTS // len(groups), **look)
+        axes.plot([], [], style, color="0.3", label=_legend(key, status_in(groups, key)))
+    for group in groups if named else ():
+        axes.plot([], [], color=looks[group.family]["color"], label=plain(group.family, 36))
+    return _against_epochs(figure, chart)
 
 
-def overview_figure(comparisons: Sequence[Comparison], term: str) -> Figure:
-    """A row for each comparison: every seed's test error, and its gap against the term."""
-    width, height = PANEL_INCHES
-    figure = Figure(figsize=(2 * width, (height + 0.4) * len(comparisons)), layout="constrained")
-    rows = figure.subplots(len(comparisons), 2, squeeze=False)
-    for comparison, (left, right) in zip(comparisons, rows, strict=True):
-        _draw_errors(left, comparison)
-        _draw_gaps(right, comparison, term)
+def overview_figure(
+    comparisons: Sequence[Comparison], term: str | None, looks: Looks | None = None
+) -> Figure:
+    """Stack a panel of every seed's metric for each comparison, and one of its gaps by the term."""
+    looks = looks or looks_of(comparisons)
+    heights = [h for each in comparisons for h in [_height(each), *[2.2] * bool(term)]]
+    figure = charts.PaperFigure(figsize=(PANEL_INCHES[0], sum(heights)), layout="constrained")
+    # In subfigures, one panel's long labels do not narrow the others.
+    parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)
+    panels = (part.subplots() for part in parts.flat)
+    for each in comparisons:
+        _draw_seeds(next(panels), each, looks)
+        if term:
+            _draw_gaps(next(panels), each.groups, term, looks)
     return figure
 
 
-def gap_figure(comparison: Comparison, term: str) -> Figure | None:
-    if not final_values(comparison.trials, term, GAP)[0]:
+def tuning_figure(comparisons: Sequence[Comparison], looks: Looks) -> Figure | None:
+    """Draw the validation error of every setting that was tried, with each method's best first."""
+    tried = [
+        replace(each, groups=groups, metric=VALIDATION_ERROR)
+        for each in comparisons
+        if (groups := [replace(c, family=g.family) for g in each.groups for c in g.candidates])
+    ]
+    return overview_figure(tried, None, looks) if tried else None
+
+
+def gap_figure(groups: Sequence[Group], term: str, looks: Looks) -> Figure | None:
+    """Draw each run's gap against a term. None if no run has both."""
+    if not any(final_values(group.trials, term, GAP)[0] for group in groups):
         return None
     figure, (axes,) = figure_of("")
-    _draw_gaps(axes, comparison, term)
+    _draw_gaps(axes, groups, term, looks)
+    if len({group.family for group in groups}) <= len(MARKERS) + 1:
+        _with_legend(figure)
     return figure
 
 
-def _draw_errors(axes: Any, comparison: Comparison) -> None:
-    style_panel(axes, _text(f"{comparison.name}: test error by seed", 48))
-    groups = comparison.groups
+def _names(comparison: Comparison) -> list[str]:
+    groups = comparison.groups[:MOST_ROWS]
+    return [plain(group.name + " (missing)" * (not group.trials), 24) for group in groups]
+
+
+def _height(comparison: Comparison) -> float:
+    names = _names(comparison)
+    lines = max(name.count("\n") + 1 for name in names)
+    return 0.6 + 0.13 * (plain(comparison.name, 42).count("\n") + 1 + len(names) * (lines + 0.6))
+
+
+def _draw_seeds(axes: Any, comparison: Comparison, looks: Looks) -> None:
+    charts.style_panel(axes, "")
+    title = {"fontsize": charts.FONT_POINTS, "fontweight": "bold"}
+    axes.figure.suptitle(plain(comparison.name, 42), **title)
+    groups, metric = comparison.groups[:MOST_ROWS], comparison.metric
     for index, group in enumerate(groups):
-        (errors,) = final_values(group.trials, "test/error")
-        if errors:
-            # Spread a little, so that equal errors do not hide each other.
-            places = index + np.linspace(-0.2, 0.2, len(errors) + 2)[1:-1]
-            axes.plot(errors, places, **_dots(index))
-            axes.vlines(np.mean(errors), index - 0.3, index + 0.3, color="0.2", linewidth=1.2)
-    names = [_text(group.name + " (missing)" * (not group.trials), 28) for group in groups]
-    axes.set_yticks(range(len(groups)), names)
+        if values := final_values(group.trials, metric)[0]:
+            # Spread a little, so that equal values do not hide each other.
+            places = index + np.linspace(-0.3, 0.3, len(values) + 2)[1:-1]
+            axes.plot(values, places, linestyle="", markersize=4, **looks[group.family])
+            axes.vlines(np.mean(values), index - 0.35, index + 0.35, color="0.2", linewidth=1.2)
+    axes.set_yticks(range(len(groups)), _names(comparison))
     axes.set_ylim(len(groups) - 0.5, -0.5)
-    axes.set_xlabel("test error (bar: mean)")
-    axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.xaxis.set_major_formatter(PercentFormatter(xmax=1))
+    if len(groups) < len(comparison.groups):
+        axes.set_ylabel(f"the first {MOST_ROWS} of {len(comparison.groups)} rows")
+    axes.set_xlabel(plain(f"{_axis_label(groups, metric)} (bar: mean)", 30))
+    axes.xaxis.set_major_locator(MaxNLocator(3))
+    _set_unit(axes.xaxis, metric)
 
 
-def _draw_gaps(axes: Any, comparison: Comparison, term: str) -> None:
-    style_panel(axes, "The observed gap of each run")
-    for index, group in enumerate(comparison.groups):
-        axes.plot(*final_values(group.trials, term, GAP), **_dots(index))
-    if not final_values(comparison.trials, term, GAP)[0]:
+def _draw_gaps(axes: Any, groups: Sequence[Group], term: str, looks: Looks) -> None:
+    charts.style_panel(axes, "The observed gap of each run")
+    for same in partition(groups, lambda group: group.family):
+        points = final_values([run for group in same for run in group.trials], term, GAP)
+        look = {"label": plain(same[0].family, 36) if points[0] else None, **looks[same[0].family]}
+        axes.plot(*points, linestyle="", markersize=4, **look)
+    if not any(len(line.get_xdata()) for line in axes.lines):
         axes.text(0.5, 0.5, "not recorded", ha="center", transform=axes.transAxes)
-    axes.set_xlabel(f"{term} ({kind_of(term)})")
+    axes.set_xlabel(plain(_axis_label(groups, term), 60, lines=1))
     axes.set_ylabel("held-out − training error")
-    axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    _set_unit(axes.xaxis, term)
+    _set_unit(axes.yaxis, GAP)
 
 
-def _dots(index: int) -> dict[str, Any]:
-    return {"color": colour_of(index), "marker": MARKERS[index % len(MARKERS)], "linestyle": ""}
+def _class_figure(
+    chart: Chart,
+    methods: Sequence[tuple[Sequence[Rows], Mapping[str, Any]]],
+    result: Mapping[str, Any],
+) -> Figure | None:
+    means = [_by_class(chart, seeds) for seeds, _ in methods]
+    if not (highest := dict(sorted(item for own in means for item in own.items()))):
+        return None
+    figure, (axes,) = figure_of(chart.title)
+    classes = charts.list_classes(axes, highest, result.get("data", {}).get("class_names"))
+    for own, (_, look) in zip(means, methods, strict=True):
+        values = [own.get(label, np.nan) for label in classes]
+        axes.plot(values, range(len(classes)), linestyle="", markersize=4, **look)
+    axes.set_xlabel("variation, at the last measurement")
+    return figure
 
 
-def _text(text: str, width: int) -> str:
-    """Between dollar signs, matplotlib would read a user's name as mathematics."""
-    return fill(printable(text), width, max_lines=4, placeholder=" …").replace("$", r"\$")
-
-
-def _curves(key: str, seeds: Sequence[Rows]) -> tuple[list[float], Any]:
-    """A row a seed, at the epochs that they share, so that each mean is over the same seeds."""
-    curves = [{row["epoch"]: row[key] for row in rows if key in row} for rows in seeds]
-    curves = [curve for curve in curves if curve]
-    epochs = sorted(set.intersection(*map(set, curves))) if curves else []
-    return epochs, np.array([[curve[epoch] for epoch in epochs] for curve in curves])
-
-
-def _by_class(chart: Chart, seeds: Sequence[Rows]) -> tuple[list[int], list[Any]]:
-    """Each class's mean over the seeds that sampled it, at their last measurement."""
+def _by_class(chart: Chart, seeds: Sequence[Rows]) -> dict[int, Any]:
+    """Average each class over the seeds that sampled it, at their last measurement."""
     found: dict[int, list[float]] = {}
     for rows in seeds:
         measured = (
@@ -139,21 +201,54 @@ def _by_class(chart: Chart, seeds: Sequence[Rows]) -> tuple[list[int], list[Any]
         )
         for key, value in next(filter(None, measured), []):
             found.setdefault(int(key.rpartition("_")[2]), []).append(value)
-    return list(found), [np.mean(values) for values in found.values()]
+    return {label: np.mean(values) for label, values in found.items()}
 
 
-def _line(axes: Any, epochs: list[float], values: Any, spread: Any, **look: Any) -> None:
-    (line,) = axes.plot(epochs, values, marker="." * (len(epochs) <= MOST_MARKERS), **look)
+def _curves(key: str, seeds: Sequence[Rows]) -> tuple[list[float], Any]:
+    """Return a row for each seed, at the epochs that they share, so that means are comparable."""
+    curves = [{row["epoch"]: row[key] for row in rows if key in row} for rows in seeds]
+    curves = [curve for curve in curves if curve]
+    epochs = sorted(set.intersection(*map(set, curves))) if curves else []
+    return epochs, np.array([[curve[epoch] for epoch in epochs] for curve in curves], dtype=float)
+
+
+def _line(axes: Any, epochs: list[float], values: Any, spread: Any, most: int, **look: Any) -> None:
+    """Draw a curve through at most `most` evenly spaced epochs, the first and last among them."""
+    kept = np.linspace(0, len(epochs) - 1, min(most, len(epochs))).round().astype(int)
+    places, values, spread = np.array(epochs)[kept], values[kept], spread[kept]
+    marker = "." * (len(epochs) <= MOST_MARKERS)
+    (line,) = axes.plot(places, values, marker=marker, markersize=4, linewidth=1.2, **look)
     if spread.any():
         band = values - spread, values + spread
-        axes.fill_between(epochs, *band, color=line.get_color(), alpha=0.15, linewidth=0)
+        axes.fill_between(places, *band, color=line.get_color(), alpha=0.15, linewidth=0)
 
 
-def _finished(figure: Figure, chart: Chart) -> Figure:
+def _against_epochs(figure: Figure, chart: Chart) -> Figure:
     (axes,) = figure.axes
-    axes.set_xlabel("class, at the last measurement" if chart.is_by_class else "epoch")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if chart.percent:
-        axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
-    add_legend(axes)
+    axes.set_xlabel("epoch")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    _set_unit(axes.yaxis, chart.keys[0])
+    return _with_legend(figure)
+
+
+def _with_legend(figure: Figure) -> Figure:
+    """Add the legend, and the height that it needs."""
+    figure.set_figheight(2.1 + add_legend(figure.axes[0]))
     return figure
+
+
+def _legend(key: str, status: str) -> str:
+    mark = f" ({status})" * (status in (VACUOUS, NOT_CERTIFIED))
+    return plain(words_for(key, brief=True) + mark, 44).lstrip("_")
+
+
+def _axis_label(groups: Sequence[Group], key: str) -> str:
+    status = status_in(groups, key)
+    is_validation = key == VALIDATION_ERROR and all(map(has_validation, groups[0].trials))
+    words = "validation error" if is_validation else words_for(key)
+    return words + f" ({status})" * (status not in ("", "exact"))
+
+
+def _set_unit(axis: Any, key: str) -> None:
+    if is_per_cent(key):
+        axis.set_major_formatter(PercentFormatter(xmax=1))

@@ -1,15 +1,22 @@
 """What a comparison shows, as numbers. Every table and figure takes them from here."""
 
-from collections.abc import Iterator, Sequence
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lit_alt.reporting import paper
-from lit_alt.reporting.panels import GAP, with_gaps
+from lit_alt.reporting.panels import GAP, kind_of, with_gaps
 from lit_alt.reporting.summary import caveats
-from lit_alt.runs.groups import Comparison, Group
-from lit_alt.runs.statistics import Summary, rank_correlation, summarize, welch_interval
+from lit_alt.runs import statistics
+from lit_alt.runs.groups import TEST_ERROR, Comparison, Group, has_validation, partition
+from lit_alt.runs.identity import digest
+from lit_alt.runs.names import method_name
+from lit_alt.runs.same_images import is_fully_checked
+from lit_alt.runs.statistics import Difference, Summary
 from lit_alt.runs.stored import StoredRun
+from lit_alt.runs.validity import CERTIFIED, NOT_CERTIFIED, VACUOUS, status_of
 
 TERMS = (
     GAP,
@@ -31,77 +38,153 @@ TERMS = (
     "rademacher/head",
     "rademacher/log10_spectral_gap",
 )
-PER_CENT = ("test/error", "gap/", "bound/zero_one/", "bound/ramp/")
-
-
-class Difference(NamedTuple):
-    """In test error: the group's less the baseline's."""
-
-    group: Group
-    baseline: Group
-    value: float
-    interval: tuple[float, float] | None
+# The words of a key that say which way is better.
+LOWER_IS_BETTER = {"error", "loss", "ece", "gap", "product", "certified", "direct", "certificate"}
+HIGHER_IS_BETTER = {"acc", "accuracy", "f1", "auc", "auroc"}
 
 
 class Term(NamedTuple):
+    """A recorded value of each group, and its correlation with the gap over the runs with both."""
+
     key: str
     by_group: list[Summary | None]
-    correlation: float | None  # With the gap, over the `runs` that have both.
+    correlation: float | None
     runs: int
 
     @property
+    def interval(self) -> tuple[float, float] | None:
+        return statistics.rank_correlation_interval(self.correlation, self.runs)
+
+    @property
     def is_tied_to_gap(self) -> bool:
-        """Computed from the same training and held-out outputs as the gap."""
+        """Whether it is computed from the same training and held-out outputs as the gap."""
         return self.key.startswith("bound/")
 
 
+def numbers_of(result: Mapping[str, Any]) -> dict[str, float]:
+    """Return the part of a result, or of a row, that a table can average."""
+    return {key: value for key, value in with_gaps(result).items() if _is_number(value)}
+
+
 def final_values(runs: Sequence[StoredRun], *keys: str) -> list[list[float]]:
-    """A list for each key, over the runs that recorded them all."""
+    """Return a list for each key, over the runs that recorded them all."""
     results = [with_gaps(run.result) for run in runs]
-    complete = [result for result in results if all(key in result for key in keys)]
+    complete = [result for result in results if all(_is_number(result.get(key)) for key in keys)]
     return [[result[key] for result in complete] for key in keys]
 
 
-def summary_of(group: Group, key: str = "test/error") -> Summary | None:
-    return summarize(*final_values(group.trials, key))
+def values_by_seed(group: Group, key: str) -> dict[int, float]:
+    return {run.seed: value for run in group.trials for value in final_values([run], key)[0]}
 
 
-def differences(comparison: Comparison) -> Iterator[Difference]:
-    for baseline, group in combinations(comparison.groups, 2):
-        if (own := summary_of(group)) and (base := summary_of(baseline)):
-            yield Difference(group, baseline, own.mean - base.mean, welch_interval(own, base))
+def summary_of(group: Group, key: str = TEST_ERROR) -> Summary | None:
+    return statistics.summarize(*final_values(group.trials, key))
+
+
+def status_in(groups: Sequence[Group], key: str) -> str:
+    """Say what a key's values may be called. A bound has the status of its worst run."""
+    if kind_of(key) != CERTIFIED:
+        return kind_of(key)
+    if any(group.candidates for group in groups):  # The held-out split chose among several.
+        return NOT_CERTIFIED
+    found = {status_of(key, run.result) for g in groups for run in g.trials if key in run.result}
+    return next((status for status in (NOT_CERTIFIED, VACUOUS, CERTIFIED) if status in found), "")
+
+
+def ranked(comparison: Comparison) -> list[Group]:
+    """Order the groups from the best mean to the worst. Empty if the key's name does not say."""
+    words = set(re.split(r"[\W_]+", comparison.metric.lower()))
+    sign = bool(words & LOWER_IS_BETTER) - bool(words & HIGHER_IS_BETTER)
+    means = [(summary_of(group, comparison.metric), group) for group in comparison.groups]
+    scored = [(sign * summary.mean, group) for summary, group in means if summary and sign]
+    return [group for _, group in sorted(scored, key=lambda pair: pair[0])]
+
+
+def named_tests(comparison: Comparison) -> list[str]:
+    """List the errors on further test sets, which are shown beside the test error."""
+    keys = {key for run in comparison.trials for key in run.result}
+    found = sorted(key for key in keys if re.fullmatch(r"test/[^/]+/error", key))
+    return found if comparison.metric == TEST_ERROR else []
+
+
+def differences(
+    comparison: Comparison, all_pairs: bool = True
+) -> Iterator[tuple[Group, Group, Difference]]:
+    """Yield each group with a baseline: every earlier group, or else only the first."""
+    groups = [(group, values_by_seed(group, comparison.metric)) for group in comparison.groups]
+    groups = [(group, values) for group, values in groups if values]
+    pairs = combinations(groups, 2) if all_pairs else ((groups[0], own) for own in groups[1:])
+    for (baseline, base), (group, own) in pairs:
+        yield group, baseline, statistics.difference(own, base)
 
 
 def terms(comparison: Comparison) -> Iterator[Term]:
-    for key in TERMS:
+    keys = {key for run in comparison.trials for key in run.result}
+    for key in *TERMS, *sorted(key for key in keys if key.startswith(("measure/", "certificate/"))):
         by_group = [summary_of(group, key) for group in comparison.groups]
         values, gaps = final_values(comparison.trials, key, GAP)
         if any(by_group):
-            correlation = None if key == GAP else rank_correlation(values, gaps)
+            correlation = None if key == GAP else statistics.rank_correlation(values, gaps)
             yield Term(key, by_group, correlation, len(gaps))
 
 
-def differences_from_paper(comparison: Comparison) -> list[str]:
-    """Why none of its methods may be compared with the paper's figures."""
-    settings, results = comparison.groups[0].settings, [run.result for run in comparison.trials]
-    if not paper.is_in_paper(settings):
+def differences_from_paper(group: Group) -> list[str]:
+    """List the reasons why a group may not be compared with the paper's figures."""
+    if not paper.is_in_paper(group.settings):
         return ["the paper has no results for this data"]
     found = {"subset": "less than the official splits", "stopped_early": "stopped early"}
-    flagged = [reason for flag, reason in found.items() if any(r[flag] for r in results)]
-    return flagged + paper.recipe_changes(settings)
+    flagged = [why for flag, why in found.items() if any(run.result[flag] for run in group.trials)]
+    method = paper.method_changes(group.settings) if paper.published(group.settings) else []
+    return flagged + paper.recipe_changes(group.settings) + method
+
+
+def is_comparable(group: Group) -> bool | None:
+    """Whether a group ran the paper's experiment, or None where there is no published figure."""
+    return not differences_from_paper(group) if paper.published(group.settings) else None
 
 
 def caveats_of(comparison: Comparison) -> list[str]:
-    """What `fit` said of any of its runs."""
-    return list(dict.fromkeys(note for run in comparison.trials for note in caveats(run.result)))
+    """List what `fit` said of any of its runs, and what a reader of the rows must know."""
+    runs, groups = comparison.trials, comparison.groups
+    notes = list(dict.fromkeys(note for run in runs for note in caveats(run.result)))
+    if any(group.candidates for group in groups):
+        notes.append("A setting that validation error chose has no certified bounds.")
+    finished = [group for group in groups if group.trials]
+    has_namesakes = len({method_name(group.settings) for group in finished}) < len(finished)
+    if has_namesakes and comparison.metric.startswith("test/"):
+        advice = "use heldout/error" if any(map(has_validation, runs)) else "set data.val_size"
+        notes.append(f"To choose a setting by this table is to tune on the test set: {advice}.")
+    seeds = partition(runs, lambda run: run.seed)
+    if any(len({digest(run.result["checksums"].get("test")) for run in s}) > 1 for s in seeds):
+        notes.append("The rows differ in their test images.")
+    return notes
 
 
-def method_differences_from_paper(group: Group) -> list[str]:
-    return paper.method_changes(group.settings) if paper.published(group.settings) else []
+def group_notes(group: Group) -> Iterator[str]:
+    """Yield the runs that a group lacks or leaves out, and the ways in which its seeds differ."""
+    for run in group.missing:
+        yield f"seed {run.seed} is missing ({run.name}: {run.fault})"
+    counted = {run.seed: run.name for run in group.trials}
+    for run in group.repeats:
+        yield (
+            f"{run.name} ({run.result['test/error']:.2%}) is left out, "
+            f"as it repeats seed {run.seed} of {counted[run.seed]}"
+        )
+    if waiting := sum(len(candidate.missing) for candidate in group.candidates):
+        yield f"the choice may change, since {waiting} of the tuning runs gave no result"
+    results = [run.result for run in group.trials]
+    unchecked = {
+        "precision": {result["hardware"].get("precision") for result in results},
+        "number of devices": {result["hardware"].get("world_size") for result in results},
+        "number of steps": {result["steps"] for result in results},
+    }
+    if not all(map(is_fully_checked, group.trials)):
+        roots = {run.data_root for run in group.trials}
+        unchecked["data.root, and checksums cannot tell if the data does"] = roots
+    for name, values in unchecked.items():
+        if len(values) > 1:
+            yield f"the seeds differ in {name} ({', '.join(sorted(map(str, values)))})"
 
 
-def is_comparable(group: Group, comparison: Comparison) -> bool | None:
-    """None where there is no published figure."""
-    if not paper.published(group.settings):
-        return None
-    return not (differences_from_paper(comparison) or method_differences_from_paper(group))
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value)

@@ -2,11 +2,12 @@
 
 import re
 import textwrap
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from lit_alt.reporting.tables import Table
+from lit_alt.reporting.tables import Best, Table
 
 PAGE_WIDTH = 100
 WIDEST_CELL = 32
@@ -27,13 +28,21 @@ LATEX_ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "±": r"$\pm$",
         "†": r"\dag{}",
-        "Π": r"$\Pi$",
+        "−": "$-$",
+        "≤": r"$\le$",
+        "≥": r"$\ge$",
+    }
+    # pdfLaTeX has Greek letters only in mathematics, and only those that Latin lacks.
+    | {
+        letter: rf"$\{name.title() if letter.isupper() else name}$"
+        for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+        for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
     }
 )
 
 
 def printable(text: str) -> str:
-    """With line breaks, escape codes and undecodable bytes spelled out."""
+    """Spell out line breaks, escape codes and undecodable bytes."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
@@ -56,23 +65,25 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A float for the booktabs package."""
+    """Lay a table out as a float for the booktabs package, with its caption and notes."""
     title, *notes = (_latex_text(printable(text)) for text in (table.title, *table.notes))
     lines = [
         r"\begin{table}",
         r"\centering\scriptsize\setlength{\tabcolsep}{2pt}",
         rf"\caption{{{title}}}",
+        *(rf"{_tabular(part)}\par\medskip" for part in narrow_parts(table)),
     ]
-    for part in (_escaped(part, _latex_text) for part in narrow_parts(table)):
-        alignment = ("l" * part.text_columns).ljust(len(part.header), "r")
-        header, *rows = (" & ".join(row) + r" \\" for row in (part.header, *part.rows))
-        lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows]
-        lines += [r"\bottomrule", r"\end{tabular}\par\medskip"]
     return "\n".join([*lines, r"\raggedright", *(rf"{note}\par" for note in notes), r"\end{table}"])
 
 
+def as_tabular(table: Table) -> str:
+    """Lay a table out as a bare booktabs tabular. Its title and notes become comments."""
+    comments = [f"% {printable(text)}" for text in (table.title, *table.notes)]
+    return "\n".join([*comments, _tabular(table)] if table.rows else comments)
+
+
 def narrow_parts(table: Table) -> list[Table]:
-    """The columns, in sets that fit the page. Each set begins with the first column."""
+    """Split a table into parts that fit the page. Each part begins with the first column."""
     widths, pages = _widths(table), [[0]]
     for column in range(1, len(widths)):
         if sum(widths[i] + len(GUTTER) for i in pages[-1]) + widths[column] > PAGE_WIDTH:
@@ -94,8 +105,18 @@ def _markdown_text(text: str) -> str:
     return MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
 
 
+def _tabular(table: Table) -> str:
+    def cell(text: str) -> str:
+        return r"\bfseries " * isinstance(text, Best) + _latex_text(printable(text))
+
+    alignment = ("l" * table.text_columns).ljust(len(table.header), "r")
+    header, *rows = (" & ".join(map(cell, row)) + r" \\" for row in (table.header, *table.rows))
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+
+
 def _latex_text(text: str) -> str:
-    return re.sub(r"(?<!\S)-(?=\d+\.\d)", "$-$", text.translate(LATEX_ESCAPES))
+    return re.sub(r"(?<!\S)-(?=\d)", "$-$", text.translate(LATEX_ESCAPES))
 
 
 def _escaped(table: Table, escape: Callable[[str], str]) -> Table:

@@ -1,6 +1,6 @@
 """Table 1 of Kawaguchi et al. (arXiv 1802.07426), and the recipe that its figures belong to."""
 
-from lit_alt.runs.identity import METHOD, Settings, is_under, method_part, shared_part
+from lit_alt.runs.identity import ADDED_KEYS, METHOD, Settings, is_under, method_part, shared_part
 from lit_alt.runs.names import METHODS, data_name, spelled
 from lit_alt.runs.statistics import Summary
 
@@ -76,6 +76,11 @@ def method_changes(settings: Settings) -> list[str]:
     return _changes(own, expected)
 
 
+def _is_added(key: str) -> bool:
+    """Settings hold a key that is newer than the paper's recipe only if it is not the default."""
+    return key in ADDED_KEYS or f"{METHOD}.{key}" in ADDED_KEYS
+
+
 def _method(settings: Settings) -> str:
     return METHODS.get(settings[f"{METHOD}.class_path"], "")
 
@@ -84,7 +89,7 @@ def _changes(own: Settings, expected: Settings) -> list[str]:
     changed = [
         key
         for key in expected | own
-        if (own.get(key) != expected[key] if key in expected else own[key])
+        if (own.get(key) != expected[key] if key in expected else own[key] or _is_added(key))
     ]
     # Of another class, the arguments would add nothing.
     classes = tuple(key.rpartition(".")[0] for key in changed if key.endswith(".class_path"))

@@ -1,122 +1,260 @@
-"""One self-contained HTML page, for a run or for all the runs in a folder."""
+"""One self-contained HTML page, or one figure, for a run or for all the runs in a folder."""
 
 import base64
 import io
+import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
+from matplotlib import rc_context
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
-from lit_alt.errors import InputError, did_you_mean
-from lit_alt.files import atomic_writer, write_text
-from lit_alt.keys import KEYS
-from lit_alt.reporting import figures
-from lit_alt.reporting.figures import Rows
-from lit_alt.reporting.formats import narrow_parts
-from lit_alt.reporting.panels import SCATTERED, SECTIONS, Chart, with_gaps
+from lit_alt.errors import InputError
+from lit_alt.files import write_text
+from lit_alt.keys import KEYS, table_name
+from lit_alt.reporting import figures, opening, tables
+from lit_alt.reporting.certificate_text import certificate_lines
+from lit_alt.reporting.charts import save_figure
+from lit_alt.reporting.figures import Looks, Rows
+from lit_alt.reporting.findings import numbers_of
+from lit_alt.reporting.panels import (
+    GAPS,
+    SCATTERED,
+    SECTIONS,
+    Chart,
+    own_charts,
+    with_gaps,
+    words_for,
+)
+from lit_alt.reporting.ranking import TOO_FEW, rank_measures, ranking_table
+from lit_alt.reporting.ranking_figure import ranking_figure
+from lit_alt.reporting.selection import check_recorded, select, with_every_setting
 from lit_alt.reporting.summary import bound_table, caveats, headline
-from lit_alt.reporting.tables import tables_of, unknown_runs
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.groups import Comparison, Group, Study, read_study
-from lit_alt.runs.stored import checked_result, config_text, is_run_folder
+from lit_alt.runs.stored import checked_result, config_text, is_run_folder, stored_config
+from lit_alt.runs.validity import status_of
 
-# Data addresses, by their titles.
+# Data URLs, by their titles.
 Pictures = dict[str, str]
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
-FIGURE_DPI = 150
+ERROR_CURVES = SECTIONS["Error curves"][0]
+# These keep the page of a large sweep small and quick. They count comparisons, and rows of one.
+MOST_WITH_ALL_CHARTS, MOST_WITH_ERROR_CURVES, MOST_CURVES = 4, 60, 12
 
 
-def write_report(folder: Path, out: Path | None = None, term: str = SCATTERED[0]) -> Path:
-    """Write the page of a run or of a folder of runs, or only the main figure. Returns its path."""
+def write_report(
+    folder: Path,
+    out: Path | None = None,
+    term: str = SCATTERED[0],
+    figure: str | None = None,
+    **view: Any,
+) -> Path:
+    """Write the page of a run or of a folder of runs, or one figure, and return its path.
+
+    `view` holds the arguments of `selection.select`.
+    """
     run = RunFolder(folder)
     out = out or run.report
     if out.suffix not in (".html", *FIGURE_SUFFIXES):
         raise InputError(f"--out must end in .html, {', '.join(FIGURE_SUFFIXES)}: {out}")
+    if figure and out.suffix == ".html":
+        raise InputError("--figure needs a picture's name as --out, such as figure.pdf.")
     if term not in KEYS:
-        advice = did_you_mean(term, KEYS, otherwise="docs/keys.md lists the keys.")
-        raise InputError(f"--term {term} is not a recorded key. {advice}")
+        study = None
+        with suppress(InputError):
+            study = read_study(folder)
+        check_recorded("--term", term, study, known=[*KEYS, *GAPS])
     if out.suffix in FIGURE_SUFFIXES:
-        if not (finished := [each for each in read_study(folder).comparisons if each.trials]):
-            raise InputError(f"No run in {folder} has finished, so there is no figure.")
-        with atomic_writer(out) as file:
-            figure = figures.overview_figure(finished, term)
-            figure.savefig(file, format=out.suffix[1:], dpi=FIGURE_DPI)
+        save_figure(_one_figure(folder, select(folder, **view), figure, term), out)
     elif is_run_folder(folder):
         result = checked_result(run) if os.path.lexists(run.result) else None
         name, rows = folder.resolve().name, run.read_metrics()
-        write_text(out, render_report(name, config_text(run), rows, result, run.views))
+        write_text(out, render_report(name, config_text(run), rows, result, run.views, run))
     else:
-        write_text(out, render_study(read_study(folder), term))
+        write_text(out, render_study(select(folder, **view), term))
     return out
 
 
 def render_report(
-    name: str, config: str, rows: Rows, result: Mapping[str, Any] | None, views: Path | None = None
+    name: str,
+    config: str,
+    rows: Rows,
+    result: Mapping[str, Any] | None,
+    views: Path | None = None,
+    folder: RunFolder | None = None,
 ) -> str:
-    """A run's page. With no `result`, it shows how far the run has come."""
-    rows = [with_gaps(row) for row in rows]
-    newest = result or next((row for row in rows[::-1] if "bound/ramp/train" in row), {})
+    """Return a run's page. With no `result`, it shows how far the run has come.
+
+    With `folder`, the page also shows what `analyze` and `certify` have left there.
+    """
+    rows = [numbers_of(row) for row in rows]
+    measured = next((row for row in rows[::-1] if "bound/ramp/train" in row), {})
+    newest = result or {**measured, "config": stored_config(folder) if folder else {}}
+    later = _later_work(folder) if folder and result else {}
+
+    def draw(chart: Chart) -> Figure | None:
+        return figures.run_figure(chart, rows, newest)
+
+    own = own_charts({key for row in rows for key in row})
     return _render(
         "report.html.j2",
         name=name,
         headline=headline(result) if result else f"Unfinished. Epochs so far: {len(rows)}",
+        opening=opening.about_run(result) if result else [],
         caveats=caveats(result) if result else [],
         hardware=result and result["hardware"],
         epoch=newest.get("epoch"),
         bound_table=bound_table(newest),
-        sections=_sections(lambda chart: figures.run_figure(chart, rows)),
+        sections=_sections(draw) | {"Other values": _pictures((c.title, draw(c)) for c in own)},
         views=_png(views),
-        keys=[(name, newest[name], key) for name, key in KEYS.items() if name in newest],
+        values=list(_described_values(newest)),
         config=config,
+        **later,
     )
 
 
 def render_study(study: Study, term: str = SCATTERED[0]) -> str:
-    parts = [_part(comparison, term) for comparison in study.comparisons]
-    return _render("study.html.j2", name=study.name, parts=parts, unknown=unknown_runs(study))
-
-
-def _part(comparison: Comparison, term: str) -> dict[str, Any]:
-    groups, notes = comparison.groups, list[str]()
-    methods = [list(_rows_of_seeds(group, notes)) for group in groups]
-    scatters = (
-        (f"The gap against {key}", figures.gap_figure(comparison, key))
-        for key in SCATTERED
-        if key != term
-    )
+    """Return the page of a folder of runs. Of many comparisons, each gets fewer charts."""
+    comparisons, looks = study.comparisons, figures.looks_of(study.comparisons)
+    groups = [group for each in comparisons for group in each.groups]
+    in_full = len(comparisons) <= MOST_WITH_ALL_CHARTS
     views = {
-        group.name: next(filter(None, (_png(run.folder.views) for run in group.trials)), None)
+        group.family: run.folder.views
         for group in groups
+        for run in group.trials[:1]
+        if run.folder.views.exists()
     }
+    rankings = rank_measures(with_every_setting(study))
+    return _render(
+        "study.html.j2",
+        name=study.name,
+        opening=opening.about_study(study, in_full),
+        summary=len(comparisons) > 1 and tables.paper_table(study),
+        in_full=in_full,
+        scatters={} if in_full else _scatters(groups, term, looks),
+        parts=[_part(each, term, looks, len(comparisons)) for each in comparisons],
+        rankings=[ranking_table(ranking) for ranking in rankings],
+        ranking_figure=rankings and _svg(ranking_figure(rankings)),
+        views={name: url for name in [*views][:MOST_CURVES] if (url := _png(views[name]))},
+        unknown=tables.unknown_runs(study),
+    )
+
+
+def _one_figure(folder: Path, study: Study, name: str | None, term: str) -> Figure:
+    if not (finished := [each for each in study.comparisons if each.trials]):
+        raise InputError(f"No run in {folder} has finished, so there is no figure.")
+    looks = figures.looks_of(study.comparisons)
+    if name == "ranking":
+        if not (rankings := rank_measures(with_every_setting(study))):
+            raise InputError(TOO_FEW)
+        return ranking_figure(rankings)
+    if len(finished) > (most := 1 if name == "curves" else MOST_WITH_ERROR_CURVES):
+        raise InputError(
+            f"There are {len(finished)} comparisons, and this figure holds {most}. "
+            "Choose with --only, or join them with --by."
+        )
+    if name == "curves":
+        metric = finished[0].metric
+        chart = ERROR_CURVES if metric == "test/error" else Chart("", (metric,))
+        drawn = figures.methods_figure(chart, _curves_of(finished[0], []), looks, named=True)
+    elif name == "gap":
+        drawn = figures.gap_figure([g for each in finished for g in each.groups], term, looks)
+    elif name == "tuning":
+        drawn = figures.tuning_figure(finished, looks)
+    else:
+        drawn = figures.overview_figure(finished, None if name == "seeds" else term, looks)
+    if not drawn:
+        raise InputError(f"The runs in {folder} recorded nothing for --figure {name}.")
+    return drawn
+
+
+def _part(comparison: Comparison, term: str, looks: Looks, among: int) -> dict[str, Any]:
+    notes: list[str] = []
+    methods = _curves_of(comparison, notes) if among <= MOST_WITH_ERROR_CURVES else []
+
+    def draw(chart: Chart) -> Figure | None:
+        return figures.methods_figure(chart, methods, looks)
+
+    if among <= MOST_WITH_ALL_CHARTS and comparison.trials:
+        leading = {
+            "Each seed's result": figures.overview_figure([comparison], None, looks),
+            "Tuning": figures.tuning_figure([comparison], looks),
+        }
+        pictures = _pictures(leading.items()) | _scatters(comparison.groups, term, looks)
+        sections = _sections(draw)
+        if (key := comparison.metric) != "test/error":
+            sections = {"": _pictures([(key, draw(Chart("", (key,))))])} | sections
+    else:
+        pictures, sections = {}, {"": _pictures([(ERROR_CURVES.title, draw(ERROR_CURVES))])}
     return {
         "name": comparison.name,
-        "overview": comparison.trials and _svg(figures.overview_figure([comparison], term)),
-        "tables": tables_of(comparison),
-        "colours": {group.name: to_hex(figures.colour_of(i)) for i, group in enumerate(groups)},
+        "opening": opening.about_comparison(comparison),
+        "pictures": pictures,
+        "tables": tables.tables_of(comparison),
+        "colours": {group.name: to_hex(looks[group.family]["color"]) for group, _ in methods},
         "notes": notes,
-        "sections": {
-            **_sections(lambda chart: figures.methods_figure(chart, methods)),
-            "Gap against other terms": _pictures(scatters),
-        },
-        "views": {name: address for name, address in views.items() if address},
+        "sections": {name: drawn for name, drawn in sections.items() if drawn},
     }
 
 
-def _rows_of_seeds(group: Group, notes: list[str]) -> Iterable[Rows]:
-    for run in group.trials:
-        try:
-            rows = run.folder.read_metrics()
-        except InputError:
+def _curves_of(comparison: Comparison, notes: list[str]) -> list[tuple[Group, Sequence[Rows]]]:
+    """Read the rows of each group's runs, and add to `notes` what the curves leave out."""
+    groups = [group for group in comparison.groups if group.trials]
+    if len(groups) > MOST_CURVES:
+        notes.append(f"The curves are of the first {MOST_CURVES} of {len(groups)} rows.")
+    methods: list[tuple[Group, Sequence[Rows]]] = []
+    for group in groups[:MOST_CURVES]:
+        seeds = []
+        for run in group.trials:
             rows = []
-        if rows:
-            yield [with_gaps(row) for row in rows]
-        else:
-            notes.append(f"The curves leave out {run.name}: its metrics.jsonl cannot be read.")
+            with suppress(InputError):
+                rows = [with_gaps(row) for row in run.folder.read_metrics()]
+            if rows:
+                seeds.append(rows)
+            elif not run.result.get("trained_elsewhere"):
+                notes.append(f"The curves leave out {run.name}: its metrics.jsonl cannot be read.")
+        methods.append((group, seeds))
+    return methods
+
+
+def _scatters(groups: Sequence[Group], term: str, looks: Looks) -> Pictures:
+    return _pictures(
+        (f"The gap against the {words_for(key)}", figures.gap_figure(groups, key, looks))
+        for key in dict.fromkeys([term, *SCATTERED])
+    )
+
+
+def _described_values(values: Mapping[str, Any]) -> Iterable[tuple[str, float, str, str, str]]:
+    """Yield each recorded number with its meaning, equation and status. A user's own have none."""
+    names, order = values.get("data", {}).get("class_names") or [], [*KEYS]
+    keys = [key for key in numbers_of(values) if key not in (*GAPS, "format_version", "seed")]
+    for key in sorted(keys, key=lambda key: [*order, table_name(key)].index(table_name(key))):
+        meaning, equation, _ = KEYS.get(table_name(key), ("", "", ""))
+        if (label := re.search(r"/class_(?:error/)?(\d+)$", key)) and int(label[1]) < len(names):
+            meaning = meaning.replace("class Y", f"the class {names[int(label[1])]}")
+        yield key, values[key], meaning, equation, status_of(key, values)
+
+
+def _later_work(folder: RunFolder) -> dict[str, Any]:
+    """Read the figures of `analyze` and the sentences of `certify`, where a run has them."""
+    pictures = {path.stem: _png(path) for path in sorted(folder.path.glob("analysis/*.png"))}
+    found: dict[str, Any] = {"analysis": {name: url for name, url in pictures.items() if url}}
+    try:
+        certificate = json.loads((folder.path / "certificate.json").read_bytes())
+        found["certificate"] = certificate_lines(certificate)
+    except FileNotFoundError:
+        pass
+    except (OSError, ValueError, KeyError, TypeError):
+        found["certificate"] = ["certificate.json cannot be read. Repeat the certify command."]
+    return found
 
 
 def _sections(draw: Callable[[Chart], Figure | None]) -> dict[str, Pictures]:
@@ -131,24 +269,30 @@ def _pictures(titled: Iterable[tuple[str, Figure | None]]) -> Pictures:
 
 
 def _svg(figure: Figure) -> str:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    return _address("image/svg+xml", svg.getvalue())
+    """Encode a figure compactly: text stays text, and a path's points are rounded."""
+    svg = io.StringIO()
+    with rc_context({"svg.fonttype": "none"}):
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    text = re.sub(
+        r' d="[^"]*"', lambda d: re.sub(r"(\.\d)\d+| (?=\n)", r"\1", d[0]), svg.getvalue()
+    )
+    return _data_url("image/svg+xml", re.sub(r"\n +", "\n", text).encode())
 
 
 def _png(path: Path | None) -> str | None:
     try:
-        return _address("image/png", path.read_bytes()) if path else None
+        return _data_url("image/png", path.read_bytes()) if path else None
     except OSError:
         return None
 
 
-def _address(media_type: str, content: bytes) -> str:
+def _data_url(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def _render(template: str, **values: Any) -> str:
-    templates = Environment(loader=PackageLoader("lit_alt.reporting", "."), autoescape=True)
-    templates.globals["narrow_parts"] = narrow_parts
+    loader = PackageLoader("lit_alt.reporting", ".")
+    templates = Environment(loader=loader, autoescape=True, trim_blocks=True)
+    templates.tests["best"] = lambda cell: isinstance(cell, tables.Best)
     page = templates.get_template(template).render(**values)
     return page.encode(errors="backslashreplace").decode()  # A path need not be valid UTF-8.

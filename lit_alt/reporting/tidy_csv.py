@@ -2,16 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from lit_alt.reporting import findings, paper
 from lit_alt.reporting.formats import printable
-from lit_alt.reporting.panels import GAP, kind_of
+from lit_alt.reporting.panels import GAP, is_per_cent
 from lit_alt.reporting.spreadsheet import as_text, for_excel
-from lit_alt.reporting.tables import group_notes
-from lit_alt.runs.groups import Comparison, Study
-from lit_alt.runs.statistics import Summary
+from lit_alt.runs.groups import TEST_ERROR, VALIDATION_ERROR, Comparison, Group, Study
 
 Record = dict[str, Any]
 
@@ -26,13 +24,17 @@ def as_csv(study: Study) -> str:
     records = [
         {"setting": comparison.name, **record}
         for comparison in study.comparisons
-        for part in (error_records, _difference_records, _term_records)
+        for part in (metric_records, _tuning_records, _difference_records, _term_records)
         for record in part(comparison)
     ]
     records += [
         {"quantity": "test/error", "n": 0, "missing": 1, "note": f"{run.name}: {run.fault}"}
         for run in study.unknown
     ]
+    return csv_of(records)
+
+
+def csv_of(records: Iterable[Record]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
     writer.writeheader()
@@ -40,55 +42,70 @@ def as_csv(study: Study) -> str:
     return for_excel(text.getvalue())
 
 
-def error_records(comparison: Comparison) -> Iterator[Record]:
-    departures = "; ".join(findings.differences_from_paper(comparison))
-    shared = [f"not comparable with the paper: {departures}"] if departures else []
-    shared += findings.caveats_of(comparison)
+def metric_records(comparison: Comparison) -> Iterator[Record]:
+    """Yield a record of the metric for each row of the comparison."""
+    caveats = findings.caveats_of(comparison)
     for group in comparison.groups:
-        published = _numbers(paper.published(group.settings), "test/error")
-        yield {
-            "method": group.name,
-            **_numbers(findings.summary_of(group), "test/error"),
-            "missing": len(group.missing),
-            "published": published["value"],
-            "published_sd": published["sd"],
-            "comparable": findings.is_comparable(group, comparison),
-            "note": "; ".join([*shared, *group_notes(group)]),
-        }
+        record = _numbers(group, comparison.metric) | {"missing": len(group.missing)}
+        notes = [*caveats, *findings.group_notes(group)]
+        if comparison.metric == TEST_ERROR:
+            mean, sd, _ = paper.published(group.settings) or (None, None, 0)
+            record["published"] = _rounded(mean, TEST_ERROR)
+            record["published_sd"] = _rounded(sd, TEST_ERROR)
+            record["comparable"] = findings.is_comparable(group)
+            if departures := findings.differences_from_paper(group):
+                notes.insert(0, f"not comparable with the paper: {'; '.join(departures)}")
+        yield record | {"note": "; ".join(notes)}
+
+
+def _tuning_records(comparison: Comparison) -> Iterator[Record]:
+    for group in comparison.groups:
+        for rank, candidate in enumerate(group.candidates):
+            about = {"missing": len(candidate.missing), "note": "not chosen" if rank else "chosen"}
+            yield _numbers(candidate, VALIDATION_ERROR) | about
+            if rank:
+                yield _numbers(candidate, TEST_ERROR) | about | {"value": None, "sd": None}
 
 
 def _difference_records(comparison: Comparison) -> Iterator[Record]:
-    for group, baseline, value, interval in findings.differences(comparison):
+    for group, baseline, (value, interval, pairs) in findings.differences(comparison):
         numbers = zip(("value", "low", "high"), (value, *(interval or ())), strict=False)
         yield {
             "method": group.name,
             "quantity": "difference",
             "against": baseline.name,
-            "unit": "per cent",
-            **{name: _rounded(number, "test/error") for name, number in numbers},
+            "kind": interval and ("paired" if pairs else "Welch"),
+            "unit": "per cent" * is_per_cent(comparison.metric),
+            "n": pairs or None,
+            **{name: _rounded(number, comparison.metric) for name, number in numbers},
         }
 
 
 def _term_records(comparison: Comparison) -> Iterator[Record]:
+    for key in findings.named_tests(comparison):
+        yield from (_numbers(group, key) for group in comparison.groups)
     for term in findings.terms(comparison):
-        for group, summary in zip(comparison.groups, term.by_group, strict=True):
-            yield {"method": group.name, **_numbers(summary, term.key)}
+        if term.key != comparison.metric:
+            yield from (_numbers(group, term.key) for group in comparison.groups)
         if term.key != GAP:
+            values = term.correlation, *(term.interval or ())
+            numbers = zip(("value", "low", "high"), values, strict=False)
             yield {
                 "quantity": "rank_correlation",
                 "against": term.key,
-                "value": _rounded(term.correlation, "rank_correlation"),
+                **{name: _rounded(number, "rank_correlation") for name, number in numbers},
                 "n": term.runs,
                 "note": "tied to the gap by construction" * term.is_tied_to_gap,
             }
 
 
-def _numbers(summary: Summary | None, key: str) -> Record:
-    mean, sd, n = summary or (None, None, 0)
+def _numbers(group: Group, key: str) -> Record:
+    mean, sd, n = findings.summary_of(group, key) or (None, None, 0)
     return {
+        "method": group.name,
         "quantity": key,
-        "kind": kind_of(key),
-        "unit": "per cent" * key.startswith(findings.PER_CENT),
+        "kind": findings.status_in([group], key),
+        "unit": "per cent" * is_per_cent(key),
         "value": _rounded(mean, key),
         "sd": _rounded(sd, key),
         "n": n,
@@ -98,7 +115,7 @@ def _numbers(summary: Summary | None, key: str) -> Record:
 def _rounded(value: float | None, key: str) -> float | None:
     if value is None:
         return None
-    return float(f"{100 * value:z.2f}" if key.startswith(findings.PER_CENT) else f"{value:z.6g}")
+    return float(f"{100 * value:z.2f}" if is_per_cent(key) else f"{value:z.6g}")
 
 
 def _cell(value: Any) -> Any:

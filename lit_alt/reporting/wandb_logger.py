@@ -17,8 +17,17 @@ from lightning.pytorch.loggers.logger import rank_zero_experiment
 from lightning.pytorch.utilities import rank_zero_only
 
 from lit_alt.files import write_text
-from lit_alt.reporting.panels import VIEWS, with_gaps
-from lit_alt.reporting.wandb_client import CONNECT_TIMEOUT_S, FINISH_TIMEOUT_S, PROJECT, first_line
+from lit_alt.reporting.panels import VIEWS, kind_of, with_gaps
+from lit_alt.reporting.wandb_client import (
+    CONNECT_TIMEOUT_S,
+    FINISH_TIMEOUT_S,
+    PROJECT,
+    first_line,
+    is_of_deleted_run,
+    run_settings,
+)
+from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.validity import CERTIFIED, status_of
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +43,8 @@ class WandbRunLogger(Logger):
         self._folder = folder.resolve()
         self._config = config
         self._last_epoch = -1
+        # With no checkpoint, training starts afresh, and its rows must not join an earlier try's.
+        self._needs_new_id = not RunFolder(folder).checkpoint.exists()
 
     @property
     def name(self) -> str:
@@ -69,7 +80,7 @@ class WandbRunLogger(Logger):
             run = self._run
             # A resume sends every row again. Skip those that the server already has.
             if run and metrics.get("epoch", self._last_epoch + 1) > self._last_epoch:
-                run.log(dict(metrics))
+                run.log(with_gaps(metrics))
 
     @rank_zero_only
     def log_views(self, picture: Path) -> None:
@@ -84,9 +95,12 @@ class WandbRunLogger(Logger):
         if run is None or run.disabled:
             return None
         with self._off_on_failure():
-            upload = f"To upload: wandb sync {shlex.quote(run.settings.sync_dir)}"
+            sync = "wandb sync" if run.offline else "wandb sync --include-online"
+            upload = f"To upload: {sync} {shlex.quote(run.settings.sync_dir)}"
             where = f"W&B ran offline. {upload}" if run.offline else f"W&B: {run.url}"
-            run.summary.update(with_gaps(result or {}))
+            values = with_gaps(result or {})
+            bounds = (key for key in values if kind_of(key) == CERTIFIED)
+            run.summary.update(values | {f"status/{k}": status_of(k, values) for k in bounds})
             try:
                 run.finish(exit_code=0 if result else 1)
             except TimeoutError:
@@ -118,7 +132,13 @@ class WandbRunLogger(Logger):
             if mode == "disabled":
                 return self._start("disabled")
             if mode == "online" and wandb.login(prompt=False, verify=False):
-                return self._start("online")
+                try:
+                    return self._start("online")
+                except wandb.Error as error:
+                    if not is_of_deleted_run(error):
+                        raise
+                    self._needs_new_id = True
+                    return self._start("online")
         except wandb.Error as error:
             log.warning(f"W&B is not available, so the run is logged offline: {first_line(error)}")
             wandb.teardown()
@@ -135,18 +155,16 @@ class WandbRunLogger(Logger):
             name=os.environ.get("WANDB_NAME", self.name),
             project=wandb.setup().settings.project or PROJECT,
             config=self._config,
-            settings=wandb.Settings(
-                silent=True,
-                console="off",
-                init_timeout=CONNECT_TIMEOUT_S,
-                finish_timeout=FINISH_TIMEOUT_S,
-                finish_timeout_raises=True,
-            ),
+            settings=wandb.Settings(**run_settings(CONNECT_TIMEOUT_S, FINISH_TIMEOUT_S)),
         )
 
     def _run_id(self) -> str:
-        """Kept in the folder, so that a resume continues the same W&B run."""
+        """Return the W&B run's id. The folder lists those used, and a resume continues the last."""
         path = self._folder / "wandb" / "run_id"
-        if not path.exists():
-            write_text(path, os.environ.get("WANDB_RUN_ID") or secrets.token_hex(6))
-        return path.read_text().strip()
+        used = path.read_text().split() if path.exists() else []
+        if self._needs_new_id or not used:
+            given = os.environ.get("WANDB_RUN_ID")
+            used.append(given if given and given not in used else secrets.token_hex(6))
+            write_text(path, "\n".join(used))
+            self._needs_new_id = False
+        return used[-1]

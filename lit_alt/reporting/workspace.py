@@ -5,17 +5,20 @@ from typing import Any
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
-from lit_alt.reporting.panels import GAP, GAPS, SCATTERED, SECTIONS, VIEWS, Chart, kind_of
+from lit_alt.reporting.panels import GAP, SCATTERED, SECTIONS, VIEWS, Chart, kind_of
 from lit_alt.runs.names import WANDB_GROUPS
 
 TABLE = "table1"
 MOST_RUNS = 100
+MOST_CLASSES = 10
 
 
-def build_workspace(entity: str, project: str) -> workspaces.Workspace:
+def build_workspace(entity: str, project: str, classes: int = 0) -> workspaces.Workspace:
+    """Lay out the panels, each of plain logged keys. `classes` is 0 if their number is unknown."""
+    shown = range(min(classes or MOST_CLASSES, MOST_CLASSES))
     sections: dict[str, list[Any]] = {
         "Table 1": [panels.WeavePanelSummaryTable(table_name=TABLE), _test_errors()],
-        **{name: [_line_plot(chart) for chart in charts] for name, charts in SECTIONS.items()},
+        **{name: [_line_plot(c, shown) for c in charts] for name, charts in SECTIONS.items()},
         "Gap against terms": [_scatter_plot(term) for term in SCATTERED],
         "Sample views": [panels.MediaBrowser(title="Sample views", media_keys=[VIEWS])],
     }
@@ -34,16 +37,12 @@ def build_workspace(entity: str, project: str) -> workspaces.Workspace:
     )
 
 
-def _line_plot(chart: Chart) -> panels.LinePlot:
-    keys = () if chart.is_by_class else chart.main_keys
-    gaps = (GAPS[key] for key in keys if key in GAPS)
+def _line_plot(chart: Chart, classes: range) -> panels.LinePlot:
+    by_class = [f"{chart.keys[0].removesuffix('Y')}{label}" for label in classes]
     return panels.LinePlot(
         title=chart.title,
         x="epoch",
-        # An expression can use only the metrics that its panel plots.
-        y=[part for key in keys for part in GAPS.get(key, [key])],
-        custom_expressions=[f"${{{heldout}}} - ${{{train}}}" for heldout, train in gaps] or None,
-        metric_regex=rf"^{chart.keys[0].removesuffix('Y')}\d+$" if chart.is_by_class else None,
+        y=[*(by_class if chart.is_by_class else chart.main_keys)],
         groupby=panels.Config(WANDB_GROUPS[-1]),
         groupby_aggfunc="mean",
         groupby_rangefunc="stddev",

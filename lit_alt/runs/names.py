@@ -1,6 +1,7 @@
 """Readable names for data sets, methods and settings."""
 
 import json
+import re
 from typing import Any
 
 from lit_alt.runs.identity import METHOD, Settings, digest, experiment_settings, flatten
@@ -21,6 +22,7 @@ METHODS = {
     "lit_alt.regularizers.MeanTeacher": "Mean Teacher",
     "lit_alt.regularizers.FixMatch": "FixMatch",
 }
+OWN_PACKAGES = r"^(torch\.optim|lit_alt(\.\w+)*)\."
 DUAL_VERSIONS = {"logit_mse, per_batch": "code", "softmax_l2, per_image": "text"}
 # Without dots, which W&B's queries read as nesting.
 WANDB_GROUPS = ("group_data", "group_method", "group_settings")
@@ -45,9 +47,12 @@ def spelled(value: Any) -> str:
 
 
 def label(name: str, settings: Settings) -> str:
-    """A name, and the settings that tell it from its namesakes."""
-    pairs = (f"{key.removeprefix(f'{METHOD}.')}={spelled(settings[key])}" for key in settings)
-    return ", ".join([name, *pairs])
+    """Follow a name with the settings that tell it from its namesakes."""
+    parts = [name]
+    for key, value in settings.items():
+        text = re.sub(OWN_PACKAGES, "", value) if key.endswith(".class_path") else spelled(value)
+        parts.append(f"{key.removesuffix('.class_path').removeprefix(f'{METHOD}.')}={text}")
+    return ", ".join(parts)
 
 
 def wandb_groups(config: dict[str, Any]) -> dict[str, str]:

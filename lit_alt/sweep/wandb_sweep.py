@@ -26,7 +26,8 @@ def write_wandb_sweep(sweep: Sweep) -> Path:
         "name": sweep.name,
         "project": os.environ.get("WANDB_PROJECT") or PROJECT,
         "method": "grid",
-        "metric": {"name": "test/error", "goal": "minimize"},
+        # This is the validation error where there is a validation split, and else the test error.
+        "metric": {"name": "heldout/error", "goal": "minimize"},
         "parameters": {"run": {"values": [run.folder.path.name for run in sweep.unfinished()]}},
         "program": "lit_alt",
         "command": ["${env}", "${interpreter}", "-m", "${program}", "sweep", *arguments, "${args}"],

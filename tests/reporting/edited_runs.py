@@ -22,14 +22,14 @@ METHODS = {
 }
 
 
-def table_of(folder, form="terminal"):
+def table_of(folder, form="terminal", *flags):
     with redirect_stdout(io.StringIO()) as output:
-        assert main(["table", str(folder), f"--format={form}"]) == 0
+        assert main(["table", str(folder), f"--format={form}", *flags]) == 0
     return output.getvalue()
 
 
-def records_of(folder, quantity="test/error"):
-    records = csv.DictReader(io.StringIO(table_of(folder, "csv").removeprefix("\ufeff")))
+def records_of(folder, quantity="test/error", *flags):
+    records = csv.DictReader(io.StringIO(table_of(folder, "csv", *flags).removeprefix("\ufeff")))
     return [record for record in records if record["quantity"] == quantity]
 
 
@@ -71,5 +71,5 @@ class EditedRuns:
         sweep = {"format_version": 1, "name": "sweep", "runs": self.plan}
         (self.root / "sweep.json").write_text(json.dumps(sweep))
 
-    def column(self, name, quantity="test/error"):
-        return [record[name] for record in records_of(self.root, quantity)]
+    def column(self, name, quantity="test/error", *flags):
+        return [record[name] for record in records_of(self.root, quantity, *flags)]

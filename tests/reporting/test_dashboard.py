@@ -1,7 +1,6 @@
 """The real W&B clients, against a server on this machine."""
 
 import json
-import re
 
 import pytest
 import wandb
@@ -32,7 +31,9 @@ def uploaded(server, ending):
 
 
 def test_every_key_of_the_saved_workspace_is_one_that_a_run_logs(server, capsys):
-    folder = fit("run", "--trainer.logger=true", "--trainer.max_epochs=1")
+    folder = fit(
+        "run", "--trainer.logger=true", "--trainer.max_epochs=1", "--bounds.variation_images=30"
+    )
     history = {key for row in server.rows for key in row}
     summary = json.loads(uploaded(server, "wandb-summary.json"))
     config = json.loads(server.upserts[0]["config"])
@@ -53,11 +54,11 @@ def test_every_key_of_the_saved_workspace_is_one_that_a_run_logs(server, capsys)
     lines, (bars,) = panels.pop("Run History Line Plot"), panels.pop("Bar Chart")
     assert [line["chartTitle"] for line in lines] == [chart.title for chart in CHARTS]
     for line in lines:
-        keys = line["metrics"] or [key for key in history if re.match(line["metricRegex"], key)]
-        assert keys
-        assert {line["xAxis"], *keys} <= history
-        assert set(re.findall(r"\${(.*?)}", str(line.get("expressions")))) <= set(keys)
+        assert line["metrics"]
+        assert {line["xAxis"], *line["metrics"]} <= history
+        assert not any(map(line.get, ("expressions", "metricRegex")))
         assert line["groupBy"].removesuffix(".value") == groups[2]
+    assert summary["status/bound/ramp/certified"] == "vacuous"
     assert set(bars["metrics"]) <= set(summary)
     for scatter in panels.pop("Scatter Plot"):
         assert {scatter[axis].removeprefix("summary:") for axis in ("xAxis", "yAxis")} <= set(
@@ -81,6 +82,15 @@ def test_a_folders_table_is_logged_under_the_panels_key(server, runs):
     assert (view["entityName"], view["projectName"]) == ("us", "mine")
     (key,) = (key for key in row if not key.startswith("_"))
     assert f'"val":"{key}"' in view["spec"]
+
+    def ids():
+        return {upsert["name"] for upsert in server.upserts if upsert.get("name")}
+
+    assert main(["dashboard", str(runs.root)]) == 0
+    assert len(ids()) == 1
+    server.deleted, server.refusal = ids(), 410
+    assert main(["dashboard", str(runs.root)]) == 0
+    assert len(ids()) == 2
 
 
 def test_only_seeds_of_one_experiment_share_a_group(runs):

@@ -1,5 +1,6 @@
 import base64
 import html
+import json
 import re
 import shutil
 
@@ -7,11 +8,13 @@ import pytest
 from PIL import Image
 
 from lit_alt.cli import main
-from lit_alt.reporting.figures import methods_figure, overview_figure
+from lit_alt.reporting import report
+from lit_alt.reporting.figures import looks_of, methods_figure, overview_figure, run_figure
+from lit_alt.reporting.opening import about_comparison, about_run
 from lit_alt.reporting.panels import Chart
 from lit_alt.reporting.report import render_report
 from lit_alt.runs.groups import read_study
-from tests.helpers import ROOT, result_of, rows_of
+from tests.helpers import ROOT, error_of, result_of, rows_of
 from tests.reporting.edited_runs import CHARTS
 
 MEASURED = ("bound/", "variation/", "eq4/", "head/", "rademacher/")
@@ -69,10 +72,12 @@ def test_a_sweeps_page_has_every_chart_and_table_and_names_stay_text(runs):
     assert all(address.startswith("data:") for address in re.findall('src="([^"]*)"', page))
 
 
-def test_a_curve_is_the_mean_of_the_same_seeds_at_every_epoch():
+def test_a_curve_is_the_mean_of_the_same_seeds_at_every_epoch(finished_run):
+    (comparison,) = read_study(finished_run).comparisons
     first = [{"epoch": 0, "heldout/loss": 9}, {"epoch": 1}, {"epoch": 2, "heldout/loss": 1}]
     second = [{"epoch": 0}, {"epoch": 1}, {"epoch": 2, "heldout/loss": 3}]
-    figure = methods_figure(Chart("Loss", ("heldout/loss",)), [[first, second]])
+    methods = [(comparison.groups[0], [first, second])]
+    figure = methods_figure(Chart("Loss", ("heldout/loss",)), methods, looks_of([comparison]))
     assert figure.axes[0].lines[0].get_xydata().tolist() == [[2, 2]]
 
 
@@ -90,3 +95,87 @@ def test_the_figure_has_a_point_for_each_seed(runs, tmp_path):
     assert main(["report", str(runs.root), "--out=figure.png"]) == 0
     with Image.open(tmp_path / "figure.png") as picture:
         assert picture.format == "PNG"
+
+
+def test_a_pdf_is_one_column_wide_with_truetype_fonts(runs, tmp_path, capsys):
+    runs.add("pi", 0)
+    for name in "seeds", "gap", "curves":
+        assert main(["report", str(runs.root), "--out=figure.pdf", f"--figure={name}"]) == 0
+        pdf = (tmp_path / "figure.pdf").read_bytes()
+        assert b"/FontFile2" in pdf
+        assert b"/Type3" not in pdf
+        assert float(re.search(rb"/MediaBox \[ 0 0 (\S+)", pdf)[1]) == pytest.approx(3.3 * 72)
+    assert "nothing" in error_of(capsys, ["report", runs.root, "--out=a.pdf", "--figure=tuning"])
+
+
+def test_a_method_keeps_its_colour_whatever_else_is_there(runs):
+    runs.add("vat", 0)
+    alone = looks_of(read_study(runs.root).comparisons)
+    runs.add("standard", 0)
+    runs.add("code", 0, settings={"model.regularizer.class_path": "mine.Own"})
+    looks = looks_of(read_study(runs.root).comparisons)
+    assert looks["VAT"] == alone["VAT"]
+    assert len({look["color"] for look in looks.values()}) == 3
+
+
+def test_legends_are_words_below_the_axes_and_classes_have_names(finished_run):
+    rows = rows_of(finished_run)
+    result = result_of(finished_run) | {"bound/ramp/direct": 1.2, "bound/ramp/certified": 0.9}
+    figure = run_figure(next(c for c in CHARTS if "true ramp" in c.title), rows, result)
+    figure.draw_without_rendering()
+    (axes,), legend = figure.axes, figure.axes[0].get_legend()
+    labels = [text.get_text() for text in legend.texts]
+    assert labels[:2] == ["bound from held-out images (vacuous)", "bound through Theorem 1"]
+    assert legend.get_window_extent().y0 >= 0
+    assert legend.get_window_extent().y1 <= axes.xaxis.label.get_window_extent().y0
+
+    rows = [{"epoch": 0, "variation/cutout/class_1": 3, "variation/cutout/class_2": 4}]
+    chart = next(chart for chart in CHARTS if chart.is_by_class)
+    (axes,) = run_figure(chart, rows, {"data": {"class_names": ["ant", "bee", "cat"]}}).axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["bee", "cat"]
+
+
+def test_a_runs_opening_names_only_a_valid_bound(finished_run):
+    errors = {"train": 0.05, "heldout": 0.2, "direct": 0.31, "certified": 1.07}
+    result = result_of(finished_run) | {f"bound/zero_one/{k}": v for k, v in errors.items()}
+    gap, tightest, vacuous = about_run(result)
+    assert "15.00 percentage points" in gap
+    assert "31.00%" in tightest
+    assert "0-1 loss through Theorem 1" in vacuous
+    assert "0-1 loss from" not in vacuous
+    stopper = {"class_path": "a.EarlyStopping", "init_args": {"monitor": "heldout/error"}}
+    result["config"]["trainer"]["callbacks"] = [stopper]
+    assert about_run(result)[1] == "No bound on the true error is certified."
+
+
+@pytest.mark.parametrize(("last", "verdict"), [(0.31, "excludes 0"), (0.39, "includes 0")])
+def test_a_sweeps_opening_says_whether_the_best_is_clear(runs, last, verdict):
+    for seed, errors in enumerate([(0.2, 0.1), (0.3, 0.2), (0.4, last)]):
+        for method, error in zip(("standard", "vat"), errors, strict=True):
+            runs.add(method, seed, error)
+    best, against = about_comparison(*read_study(runs.root).comparisons)
+    assert best.startswith("VAT has the best mean test error")
+    assert verdict in against
+
+
+def test_a_runs_page_has_its_own_keys_its_analysis_and_its_certificate(runs, monkeypatch):
+    monkeypatch.setattr(report, "_sections", lambda draw: {})
+    folder = runs.add("standard", 0, values={"my/odd key": 12.5})
+    (folder / "metrics.jsonl").write_text(json.dumps({"epoch": 0, "my/odd key": 1, "note": "a"}))
+    (folder / "analysis").mkdir()
+    shutil.copy(folder / "views.png", folder / "analysis" / "margins.png")
+    numbers = dict.fromkeys(["errors", "n", "disagreements", "u"], 5)
+    numbers |= dict.fromkeys(["surrogate_term", "disagreement_term", "delta"], 0.05)
+    words = {"surrogate": "<g>", "images": "new", "assumptions": ["It is so."]}
+    (folder / "certificate.json").write_text(json.dumps({"bound": 0.1234} | numbers | words))
+    page = page_of(folder)
+    for text in 'alt="my/odd key"', ">12.5<", 'alt="margins"', "12.34%", "&lt;g&gt;", "It is so.":
+        assert text in page
+
+
+def test_many_comparisons_get_their_tables_and_one_chart_each(runs):
+    for depth in range(report.MOST_WITH_ALL_CHARTS + 1):
+        runs.add("standard", 0, depth / 10, {"model.backbone.depth": depth})
+    page = page_of(runs.root)
+    assert page.count('alt="Error"') == page.count("depth=4: test error") * 5 == 5
+    assert 'alt="Loss"' not in page

@@ -9,7 +9,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lit_alt.runs.statistics import rank_correlation, summarize, welch_interval
+from lit_alt.runs.statistics import (
+    difference,
+    rank_correlation,
+    rank_correlation_interval,
+    summarize,
+    welch_interval,
+)
 from tests.helpers import ROOT, error_of
 from tests.reporting.edited_runs import METHODS, records_of, table_of
 
@@ -36,6 +42,39 @@ def test_there_is_no_interval_without_a_spread(first):
     assert welch_interval(summarize(first), summarize([0.2, 0.2])) is None
 
 
+@pytest.mark.parametrize(
+    ("seeds", "pairs"), [((3, 2, 1, 0), 4), ((1, 2, 9), 2), ((2, 3, 8, 9), 0), ((3, 9), 0)]
+)
+def test_runs_are_paired_by_seed_where_most_seeds_are_shared(seeds, pairs):
+    random = np.random.default_rng(0)
+    first, second = ({seed: random.normal() for seed in own} for own in (seeds, range(4)))
+    if pairs:
+        expected = stats.ttest_rel(
+            *zip(*((first[s], second[s]) for s in seeds if s < 4), strict=True)
+        )
+    else:
+        expected = stats.ttest_ind([*first.values()], [*second.values()], equal_var=False)
+    found = difference(first, second)
+    assert found.pairs == pairs
+    assert found.interval == pytest.approx(tuple(expected.confidence_interval()))
+    assert found.value == pytest.approx(np.mean(found.interval))
+
+
+def test_equal_differences_give_no_interval_of_zero_width():
+    found = difference({0: 0.3, 1: 0.4}, {0: 0.1, 1: 0.2})
+    assert found.pairs == 0
+    assert found.interval[0] < 0.19
+
+
+def test_a_correlations_interval_covers_the_true_one():
+    random, covered = np.random.default_rng(0), []
+    for sample in random.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], (500, 18)):
+        low, high = rank_correlation_interval(rank_correlation(*sample.T), 18)
+        covered.append(low <= 6 / np.pi * np.arcsin(0.3) <= high)
+    assert 0.93 <= np.mean(covered) <= 0.98
+    assert rank_correlation_interval(1.0, 18) is None
+
+
 def test_gaps_that_differ_by_rounding_alone_tie():
     assert rank_correlation([1, 2, 3], [0.3 - 0.1, 0.4 - 0.2, 0.9 - 0.7]) is None
 
@@ -47,9 +86,9 @@ def test_every_layout_has_the_same_numbers(runs, form):
     for errors in 100 * np.array(STANDARD), 100 * np.array(DUAL):
         cell = f"{errors.mean():.2f} ± {errors.std(ddof=1):.2f}"
         assert re.search(rf"{cell}[ |&]+{len(errors)}\b", text)
-    low, high = stats.ttest_ind(DUAL, STANDARD, equal_var=False).confidence_interval()
-    row = rf"Dual-cutout \(code\)[ |&]+Standard[ |&]+-3.93[ |&]+{100 * low:.2f} to {100 * high:.2f}"
-    assert re.search(row, text)
+    low, high = stats.ttest_rel(DUAL, STANDARD[:3]).confidence_interval()
+    row = rf"Dual-cutout \(code\)[ |&]+Standard[ |&]+-3.73[ |&]+{100 * low:.2f} to {100 * high:.2f}"
+    assert re.search(f"{row}[ |&]+paired, n=3", text)
 
 
 def test_csv_has_them_in_columns(runs):
@@ -61,9 +100,10 @@ def test_csv_has_them_in_columns(runs):
         "3",
         "per cent",
     ]
-    (difference,) = records_of(runs.root, "difference")
-    interval = stats.ttest_ind(DUAL, STANDARD, equal_var=False).confidence_interval()
-    ends = [float(difference[end]) / 100 for end in ("low", "high")]
+    (found,) = records_of(runs.root, "difference")
+    assert (found["kind"], found["n"]) == ("paired", "3")
+    interval = stats.ttest_rel(DUAL, STANDARD[:3]).confidence_interval()
+    ends = [float(found[end]) / 100 for end in ("low", "high")]
     assert ends == pytest.approx(tuple(interval), abs=5e-5)
 
 

@@ -4,6 +4,8 @@ import json
 import os
 import shlex
 import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -11,7 +13,9 @@ import pytest
 import wandb
 
 from lit_alt.cli import main
+from lit_alt.files import write_text
 from lit_alt.reporting import wandb_logger
+from lit_alt.runs.folder import RunFolder
 from tests.helpers import fit, fit_arguments, result_of, rows_of, serving
 from tests.plugins import Interrupt
 from tests.reporting.wandb_stand_ins import (
@@ -53,9 +57,22 @@ def without_wandbs_own(rows):
     return [{key: row[key] for key in row if not key.startswith("_")} for row in epochs]
 
 
-def folder_to_sync(capsys):
+def sync_command(capsys):
     (line,) = (line for line in capsys.readouterr().out.splitlines() if "wandb sync" in line)
-    return Path(shlex.split(line)[-1])
+    return shlex.split(line.partition("To upload: ")[2])
+
+
+def folder_to_sync(capsys):
+    return Path(sync_command(capsys)[-1])
+
+
+def log_a_run(folder):
+    logger = wandb_logger.WandbRunLogger(folder, {})
+    logger.log_metrics({"epoch": 0})
+    run = logger.experiment
+    found = run.id, run.offline, run.settings.init_timeout
+    logger.close(None)
+    return found
 
 
 def interrupt_then_resume(monkeypatch, folder):
@@ -116,9 +133,13 @@ def test_a_server_lost_in_mid_run_leaves_every_row_to_sync(
     after_the_first_epoch(monkeypatch, fail)
     monkeypatch.setattr(wandb_logger, "FINISH_TIMEOUT_S", 1.0)
     folder = fit("run", *FLAGS)
-    synced = folder_to_sync(capsys)
+    command = sync_command(capsys)
     wandb.teardown()
-    assert without_wandbs_own(offline_rows(synced)) == rows_of(folder)
+    with serving(WandbServer) as server:
+        server.rows, server.upserts = [], []
+        monkeypatch.setenv("WANDB_BASE_URL", server.url)
+        subprocess.run([sys.executable, "-m", *command], check=True, timeout=120)
+    assert without_wandbs_own(server.rows) == rows_of(folder)
     assert result_of(folder)["epoch"] == 1
 
 
@@ -139,3 +160,23 @@ def test_wandb_mode_disabled_is_respected(tmp_path, monkeypatch):
     folder = fit(tmp_path / "run", *FLAGS)
     assert result_of(folder)["epoch"] == 1
     assert not (folder / "wandb").exists()
+
+
+def test_a_start_with_no_checkpoint_is_a_new_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_RUN_ID", "given")
+    monkeypatch.setenv("WANDB_INIT_TIMEOUT", "77")
+    (first, _, timeout), (second, *_), (third, *_) = (log_a_run(tmp_path) for _ in range(3))
+    assert (first, timeout) == ("given", 77)
+    assert len({first, second, third}) == 3
+    write_text(RunFolder(tmp_path).checkpoint, "")
+    assert log_a_run(tmp_path)[0] == third
+
+
+@pytest.mark.parametrize("status", [409, 410])
+def test_a_deleted_run_is_resumed_under_a_new_id(failing_server, tmp_path, status):
+    write_text(RunFolder(tmp_path).checkpoint, "")
+    write_text(tmp_path / "wandb" / "run_id", "old")
+    failing_server.deleted, failing_server.refusal = {"old"}, status
+    new, is_offline, _ = log_a_run(tmp_path)
+    assert (new != "old", is_offline) == (True, False)
+    assert [row["epoch"] for row in failing_server.rows] == [0]

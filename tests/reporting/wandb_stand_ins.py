@@ -11,7 +11,10 @@ MADE_UP_KEY = "0" * 40
 
 
 class WandbServer(BaseHTTPRequestHandler):
-    """Keeps history rows in `server.rows`, and the runs' settings in `server.upserts`."""
+    """Keeps history rows in `server.rows`, and the runs' settings in `server.upserts`.
+
+    It answers the ids in `server.deleted` with the status `server.refusal`.
+    """
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
@@ -22,6 +25,11 @@ class WandbServer(BaseHTTPRequestHandler):
             history = request.get("files", {}).get("wandb-history.jsonl", {})
             self.server.rows += map(json.loads, history.get("content", []))
             self.answer({})
+        elif "upsertBucket" in request["query"] and (
+            (name := request["variables"].get("name")) in getattr(self.server, "deleted", ())
+        ):
+            message = f"run {name} was previously created and deleted; try a new run id"
+            self.answer({"errors": [{"message": message}]}, self.server.refusal)
         else:
             self.answer({"data": self.graphql(request["query"], request.get("variables") or {})})
 
@@ -55,9 +63,9 @@ class WandbServer(BaseHTTPRequestHandler):
             "logLineCount": 0,
         }
 
-    def answer(self, content):
+    def answer(self, content, status=200):
         body = json.dumps(content).encode()
-        self.send_response(200)
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", len(body))
         self.end_headers()

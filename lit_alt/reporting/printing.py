@@ -1,0 +1,54 @@
+"""The text that the `table` command prints, in each of its formats."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from lit_alt.errors import InputError, RunError
+from lit_alt.reporting.formats import as_latex, as_markdown, as_tabular, as_terminal
+from lit_alt.reporting.selection import with_every_setting
+from lit_alt.reporting.tables import Table, paper_table, study_tables, tuning_table
+from lit_alt.reporting.tidy_csv import as_csv, csv_of
+from lit_alt.runs.groups import Study
+
+log = logging.getLogger(__name__)
+
+LAYOUTS = {
+    "terminal": as_terminal,
+    "markdown": as_markdown,
+    "latex": as_latex,
+    "tabular": as_tabular,
+}
+FORMATS = (*LAYOUTS, "csv")
+
+
+def tables_text(study: Study, form: str) -> str:
+    """Lay out a study's tables. "tabular" has only those that go into a paper."""
+    if form == "csv":
+        return as_csv(study)
+    if form != "tabular":
+        return _laid_out(study_tables(study), form)
+    tunings = [table for each in study.comparisons if (table := tuning_table(each)).rows]
+    return _laid_out([*tunings, paper_table(study)], form)
+
+
+def ranking_text(study: Study, form: str, folder: Path) -> str:
+    """Lay out how well each measure ranks the gap, and draw that as ranking.png in the folder."""
+    from lit_alt.reporting import ranking  # These are slow to import.
+    from lit_alt.reporting.charts import save_figure
+    from lit_alt.reporting.ranking_figure import ranking_figure
+
+    if not (rankings := ranking.rank_measures(with_every_setting(study))):
+        raise InputError(ranking.TOO_FEW)
+    try:
+        save_figure(ranking_figure(rankings), folder / "ranking.png")
+        log.info(f"Wrote {folder / 'ranking.png'}")
+    except RunError as error:
+        log.warning(f"The figure is left out. {error}")
+    if form == "csv":
+        return csv_of(record for each in rankings for record in ranking.ranking_records(each))
+    return _laid_out([ranking.ranking_table(each) for each in rankings], form)
+
+
+def _laid_out(tables: Sequence[Table], form: str) -> str:
+    return "\n\n\n".join(map(LAYOUTS[form], tables)) + "\n"
