@@ -1,25 +1,25 @@
 """The commands that only read stored runs. None of them imports PyTorch."""
 
+from typing import Any
+
 from lit_alt.cli.flags import OptionParser
 from lit_alt.files import expand_home
-from lit_alt.reporting.formats import as_latex, as_markdown, as_terminal
 from lit_alt.reporting.panels import SCATTERED
-from lit_alt.reporting.tables import study_tables
-from lit_alt.reporting.tidy_csv import as_csv
-from lit_alt.runs.groups import read_study
+from lit_alt.reporting.printing import FORMATS, ranking_text, tables_text
+from lit_alt.reporting.selection import select
 
-LAYOUTS = {"terminal": as_terminal, "markdown": as_markdown, "latex": as_latex}
+FIGURES = ("seeds", "gap", "curves", "tuning", "ranking")
 
 
 def table(arguments: list[str]) -> None:
     parser = _folder_parser("table")
-    parser.add_argument("--format", choices=[*LAYOUTS, "csv"], default="terminal")
-    options = parser.parse_args(arguments)
-    study = read_study(options.folder)
-    if options.format == "csv":
-        print(as_csv(study), end="")
-    else:
-        print(*map(LAYOUTS[options.format], study_tables(study)), sep="\n\n\n")
+    parser.add_argument("--format", choices=FORMATS, default="terminal")
+    parser.add_argument("--rank", action="store_true")
+    options = _with_view(parser, arguments)
+    form, rank = options.pop("format"), options.pop("rank")
+    study = select(**options)
+    text = ranking_text(study, form, options["folder"]) if rank else tables_text(study, form)
+    print(text, end="")
 
 
 def report(arguments: list[str]) -> None:
@@ -28,7 +28,8 @@ def report(arguments: list[str]) -> None:
     parser = _folder_parser("report")
     parser.add_argument("--out", type=expand_home)
     parser.add_argument("--term", default=SCATTERED[0])
-    print(f"Wrote {write_report(**vars(parser.parse_args(arguments)))}")
+    parser.add_argument("--figure", choices=FIGURES)
+    print(f"Wrote {write_report(**_with_view(parser, arguments))}")
 
 
 def dashboard(arguments: list[str]) -> None:
@@ -36,7 +37,7 @@ def dashboard(arguments: list[str]) -> None:
     parser.add_argument("--project")
     parser.add_argument("--entity")
     options = parser.parse_args(arguments)
-    study = read_study(options.folder) if options.folder else None
+    study = select(options.folder) if options.folder else None
 
     from lit_alt.reporting.dashboard import create_dashboard  # wandb is slow to import.
 
@@ -47,3 +48,13 @@ def _folder_parser(command: str, nargs: str | None = None) -> OptionParser:
     parser = OptionParser(command)
     parser.add_argument("folder", metavar="DIR", type=expand_home, nargs=nargs)
     return parser
+
+
+def _with_view(parser: OptionParser, arguments: list[str]) -> dict[str, Any]:
+    """Parse the arguments, with those that choose the rows, their names and the metric."""
+    parser.add_argument("--metric")
+    parser.add_argument("--by", action="extend", type=lambda keys: keys.split(","), default=[])
+    parser.add_argument("--label", action="append", nargs=2, dest="labels", default=[])
+    parser.add_argument("--only", action="append", default=[])
+    options = vars(parser.parse_args(arguments))
+    return options | {"labels": dict(options["labels"])}

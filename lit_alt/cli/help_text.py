@@ -68,15 +68,25 @@ SWEEP_KEYS = """\
   --run NAME                  Train only this run, in the foreground, as a W&B agent does
   --data.root DIR             Or any other key of fit, for all runs"""
 
-TABLE_KEYS = """\
-  DIR                         A sweep, a run, or any folder with runs at any depth
-  --format NAME               terminal (the default), markdown, csv or latex"""
+VIEW_KEYS = """\
+  --metric KEY                Any recorded value, for every setting, in place of the test error
+  --by KEY                    A setting that makes rows, not separate tables: model.optimizer
+  --label OLD NEW             Rename a row or a table, or a part of its name between commas
+  --only PART                 Only the tables with this part in their name: CIFAR-10"""
 
-REPORT_KEYS = """\
+TABLE_KEYS = f"""\
+  DIR                         A sweep, a run, or any folder with runs at any depth
+  --format NAME               terminal (the default), markdown, csv, latex, or a bare tabular
+  --rank                      Score every measure against the gap
+{VIEW_KEYS}"""
+
+REPORT_KEYS = f"""\
   DIR                         A run, finished or not, a sweep, or any folder with runs
   --out FILE.html             By default report.html in DIR
-  --out FILE.png              Only the figure of test errors and gaps; also .pdf and .svg
-  --term KEY                  What that figure plots the gap against: variation/cutout/total"""
+  --out FILE.pdf              Only the figure of test errors and gaps; also .png and .svg
+  --figure NAME               Or only seeds, gap, curves, tuning or ranking
+  --term KEY                  What the gap is plotted against: variation/cutout/total
+{VIEW_KEYS}"""
 
 DASHBOARD_KEYS = """\
   DIR                         Also log the test errors of these runs, as a W&B table

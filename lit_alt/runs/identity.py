@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any, Literal
 
 Settings = dict[str, Any]
@@ -154,15 +154,6 @@ def shared_part(settings: Settings) -> Settings:
 def digest(value: Any) -> str:
     """A short hash of plain data. It tells 1 from 1.0: as a limit, 1 is one batch and 1.0 all."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
-
-
-def differing(own: Settings, peers: Sequence[Mapping[str, Any]]) -> Settings:
-    """The part of `own` that some peer lacks, or has another value for."""
-    return {
-        key: value
-        for key, value in own.items()
-        if any(key not in peer or digest(peer[key]) != digest(value) for peer in peers)
-    }
 
 
 def is_config(config: Any) -> bool:
