@@ -1,0 +1,32 @@
+# 48 small networks, trained to a low training error, on which to rank generalization measures.
+# Add --data.root with a folder of CIFAR-10's Parquet shards. They are read as a user's own images,
+# because that lets the crop and flip be turned off, so that the networks fit in few epochs.
+# The last measure needs lit-alt[encoders]. Afterwards: table runs/measures_cifar10 --rank
+experiments:
+  - [experiments/custom.yaml, configs/method/standard.yaml]
+seeds: [0]
+overrides:
+  data.padding: 0
+  data.test_size: 5000
+  model.backbone.width: 1
+  model.lr_milestones: [0.7, 0.9]
+  trainer.max_epochs: 60
+  trainer.check_val_every_n_epoch: 60
+  trainer.precision: bf16-mixed
+  bounds.variation_images: 30
+  bounds.measures:
+    - label_free_discrepancy
+    - {class_path: LabelFreeVariation, init_args: {images: 30}}
+    - {class_path: MixupVariation, init_args: {images: 100}}
+    - mixup_error
+    - inverse_margin
+    - {class_path: Flatness, init_args: {images: 100, draws: 3, steps: 8}}
+    - path_norm
+    - distance_from_init
+    - {class_path: SurrogateDisagreement, init_args: {images: 1000}}
+grid:
+  data.train_size: [100, 200, 400]
+  data.batch_size: [16, 32]
+  model.backbone.depth: [10, 16]
+  model.optimizer.lr: [0.03, 0.1]
+  model.optimizer.weight_decay: [0.0, 0.001]

@@ -1,0 +1,53 @@
+"""The commands that predict and certify generalization without held-out labels."""
+
+import logging
+from pathlib import Path
+
+from lit_alt import api
+from lit_alt.cli.flags import OptionParser, parse_flags
+from lit_alt.errors import InputError
+from lit_alt.files import expand_home
+from lit_alt.reporting.certificate_text import certificate_lines
+from lit_alt.reporting.formats import printable
+from lit_alt.training import certify as certificates
+from lit_alt.training import measure_afterwards
+from lit_alt.training.trained import open_trained
+
+log = logging.getLogger(__name__)
+
+
+def measure(arguments: list[str]) -> None:
+    folder, rest = _folder_and_rest("measure", arguments)
+    flags, runs = parse_flags(rest), api.load_runs(folder)
+    if not (finished := [run for run in runs if run.result]):
+        raise InputError(f"No run in {folder} has finished. Repeat its fit or sweep command.")
+    if len(finished) < len(runs):
+        log.warning(f"Unfinished runs are left out: {len(runs) - len(finished)} of {len(runs)}.")
+    for run in finished:
+        values = measure_afterwards.measure(run.path, flags.files, flags.overrides)
+        print(*(f"{key:<34} {value:.6g}" for key, value in values.items()), sep="\n")
+
+
+def certify(arguments: list[str]) -> None:
+    folder, rest = _folder_and_rest("certify", arguments)
+    parser = OptionParser("certify")
+    parser.add_argument("--surrogate")
+    parser.add_argument("--images")
+    parser.add_argument("--delta", type=float, default=0.05)
+    parser.add_argument("--max_images", type=int)
+    parser.add_argument("--encoder_size", type=int)
+    options, rest = parser.parse_known_args(rest)
+    flags = parse_flags(rest)
+    trained = open_trained(folder, files=flags.files, overrides=flags.overrides)
+    certificate = certificates.certify(trained, **vars(options))
+    print(*map(printable, certificate_lines(certificate)), sep="\n")
+    print(f"\nThe certificate is in {folder / certificates.CERTIFICATE}")
+
+
+def _folder_and_rest(command: str, arguments: list[str]) -> tuple[Path, list[str]]:
+    """Take the folder, which comes first or as --run_dir, from the other arguments."""
+    parser = OptionParser(command)
+    parser.add_argument("--run_dir", type=expand_home, required=True)
+    comes_first = bool(arguments) and not arguments[0].startswith("-")
+    options, rest = parser.parse_known_args(["--run_dir"] * comes_first + arguments)
+    return options.run_dir, rest

@@ -1,0 +1,73 @@
+"""`measure`: computes generalization measures on a finished run, and keeps them with it."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+
+from lit_alt.config.loading import Files, Overrides, load_config, override_pairs
+from lit_alt.errors import InputError
+from lit_alt.measures.built_in import BUILT_IN
+from lit_alt.measures.frozen import FrozenNetwork
+from lit_alt.measures.images import SplitImages
+from lit_alt.measures.passes import run_pass
+from lit_alt.runs.stored import add_values
+from lit_alt.theory.margins import zero_one_loss
+from lit_alt.training.evaluate import Restored, restore
+from lit_alt.training.process import contained
+from lit_alt.training.trained import Trained, open_trained
+
+log = logging.getLogger(__name__)
+
+DEFAULT_MEASURES = [name for name in BUILT_IN if name != "surrogate_disagreement"]
+
+
+@contained()
+def measure(
+    run_dir: Path, files: Files = (), overrides: Overrides = None, measures: Any = None
+) -> dict[str, float]:
+    """Return the values of `bounds.measures`, or else of the built-ins that need no download."""
+    # A run that trained with the bound terms off may still be measured.
+    pairs = [("bounds.every_n_epochs", 1), *override_pairs(overrides)]
+    if measures is not None:
+        pairs.append(
+            ("bounds.measures", measures if isinstance(measures, list | tuple) else [measures])
+        )
+    trained = open_trained(run_dir, files=files, overrides=pairs)
+    if not trained.config["bounds.measures"]:
+        defaults = {"bounds.measures": DEFAULT_MEASURES}
+        trained = replace(trained, config=load_config((), defaults, base=trained.config.settings))
+    (data, model, bounds, _), network = restore_finished(trained)
+    train, heldout = (
+        SplitImages(split, data, network.device, cast(torch.dtype, model.dtype))
+        for split in (data.splits.labelled, data.splits.heldout)
+    )
+    values = bounds.measure_list(network, train, heldout, final=True, strict=True, note=log.warning)
+
+    result: dict[str, Any] = trained.folder.read_result()
+    if kept := [key for key in values if key in result and result[key] != values[key]]:
+        log.warning(f"The run keeps the values that training recorded for {', '.join(kept)}.")
+    gap = {}
+    if "bound/zero_one/train" not in result and "heldout/error" in result:
+        with network.measuring():
+            margins = run_pass(network, train, torch.arange(len(train))).scores.margins
+        gap["bound/zero_one/train"] = float(zero_one_loss(margins).mean())
+        gap["bound/zero_one/heldout"] = result["heldout/error"]
+    add_values(trained.folder, values | gap)
+    return values
+
+
+def restore_finished(trained: Trained) -> tuple[Restored, FrozenNetwork]:
+    """Rebuild a finished run on its own images, with its network on one device."""
+    if not trained.folder.is_finished():
+        raise InputError(
+            f"The run in {trained.folder.path} has not finished. Repeat its fit command."
+        )
+    parts = restore(trained, trained.whole_data)
+    if parts.trainer.world_size > 1:
+        raise InputError("This command uses one device. Leave out trainer.devices.")
+    trained.check_images(parts.data, "train")
+    device = parts.trainer.strategy.root_device
+    return parts, FrozenNetwork(parts.model.to(device), device)
