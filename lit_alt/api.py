@@ -127,6 +127,55 @@ class Run:
 
         return evaluate.analyze(self._trained(overrides))
 
+    def measure(
+        self, measures: Sequence[Any] | None = None, overrides: "Overrides" = None
+    ) -> dict[str, float]:
+        """Compute generalization measures on the final weights, and keep them with the run.
+
+        `measures` is as `bounds.measures`, and may hold classes. By default it is the run's own
+        list, or else the built-in measures that need no download.
+
+        Example:
+            `run.measure(["path_norm", WeightNorm])["measure/path_norm"]`
+        """
+        from lit_alt.training.measure_afterwards import measure
+
+        return self._refreshed(measure(self.path, overrides=overrides, measures=measures))
+
+    def certify(
+        self,
+        surrogate: "str | Path | Run | None" = None,
+        images: str | Path | None = None,
+        delta: float = 0.05,
+        overrides: "Overrides" = None,
+        *,
+        max_images: int | None = None,
+        encoder_size: int | None = None,
+    ) -> dict[str, Any]:
+        """Bound the network's true error with no held-out label, and write certificate.json.
+
+        Args:
+            surrogate: A pretrained encoder, by default facebook/dinov2-small, or another run.
+            images: A folder of unlabelled images, in place of the run's held-out images.
+            delta: The probability with which the bound may fail.
+            overrides: Values by dotted key, such as `data.root` if the data has moved.
+            max_images: The most images to fit on, to count on and to compare on. None is all.
+            encoder_size: The side to which images are scaled for an encoder. None is 224.
+
+        Example:
+            `run.certify()["bound"]`
+        """
+        from lit_alt.training.certify import certify
+
+        other = surrogate.path if isinstance(surrogate, Run) else surrogate
+        trained = self._trained(overrides)
+        return self._refreshed(certify(trained, other, images, delta, max_images, encoder_size))
+
+    def _refreshed(self, found: dict[str, Any]) -> dict[str, Any]:
+        """Bring `result` up to date with what a method has just kept, and pass that on."""
+        object.__setattr__(self, "result", read_run(self.path)[1])
+        return found
+
     def _trained(self, overrides: "Overrides") -> "Trained":
         from lit_alt.training.trained import open_trained
 

@@ -138,6 +138,7 @@ KEYS: dict[str, Key] = {
     "rademacher/log10_spectral_gap": Key(
         "The margin-normalised spectral term", "log₁₀(R / (γ sqrt(m)))", "proxy"
     ),
+    "measure/NAME": Key("A value of one of `bounds.measures`", "", "proxy"),
     "time/train_s": Key("Seconds of training, without evaluation", "", "exact"),
     "time/images_per_s": Key("Training images a second, over all ranks", "", "exact"),
     "time/bounds_s": Key("Seconds spent on the bound terms", "", "exact"),
@@ -173,5 +174,6 @@ ANALYSIS_KEYS: dict[str, Key] = {
 
 def table_name(key: str) -> str:
     """The name under which the table lists a recorded key."""
+    key = re.sub(r"^measure/.*", "measure/NAME", key)
     key = re.sub(r"^test/(?!class_error/)[^/]+/", "test/", key)  # A named test set's.
     return re.sub(r"(/class_|/class_error/)\d+$", r"\1Y", key)

@@ -3,13 +3,13 @@
 import logging
 import math
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from lit_alt.errors import check_positive, check_range
+from lit_alt.errors import InputError, check_positive, check_range
 from lit_alt.measures import wide_resnet_norms as norms
 from lit_alt.measures.adapters import (
     ClassifierAdapter,
@@ -18,6 +18,8 @@ from lit_alt.measures.adapters import (
     network_of,
 )
 from lit_alt.measures.all_terms import Sides, measure_terms, variation_rows
+from lit_alt.measures.interface import Measure
+from lit_alt.measures.measure_list import MeasureList
 from lit_alt.measures.passes import run_pass
 from lit_alt.measures.surfaces import Grids
 from lit_alt.measures.terms import Settings, Terms
@@ -45,6 +47,8 @@ class GeneralizationBounds(Callback):
         variation_images: The held-out images on which V[f_y] is measured. None is one for every
             50 images of S, and 0 skips it.
         cutout_size: The side of the square that V[f_y] moves. None is half of the image's.
+        measures: Generalization measures to record beside the terms, as `measure/NAME`. Each is
+            a built-in's name, such as path_norm, or a `lit_alt.measures.Measure`.
         train_data: For your own module, a Dataset or DataLoader of its training images without
             augmentation. None reads them from its training loader.
     """
@@ -58,6 +62,7 @@ class GeneralizationBounds(Callback):
         sample_share: float = 0.1,
         variation_images: int | None = None,
         cutout_size: int | None = None,
+        measures: list[Measure | str] | None = None,
         *,
         train_data: Any = None,
     ) -> None:
@@ -67,10 +72,16 @@ class GeneralizationBounds(Callback):
         self.every_n_epochs, self.gamma, self.delta = every_n_epochs, gamma, delta
         self.clip, self.variation_images, self.cutout_size = clip, variation_images, cutout_size
         self.sample_share, self.train_data = sample_share, train_data
+        if measures and not every_n_epochs:
+            raise InputError(
+                "bounds.every_n_epochs is 0, so bounds.measures would never be measured. "
+                "Make it the number of epochs, to measure only the last."
+            )
+        self.measure_list = MeasureList(measures or ())
         self.terms: Terms = {}
         _ = self.settings
         self._adapter: ModuleAdapter | None = None
-        self._measuring = False
+        self._measuring = self._has_measured = False
         self._hooks = ExitStack()
         self._noted: set[str] = set()
         self._watched: LightningModule | None = None
@@ -99,20 +110,24 @@ class GeneralizationBounds(Callback):
             # Lightning has not yet loaded any checkpoint, so these are the initial weights.
             self._watched, network = pl_module, norms.wide_resnet_in(pl_module)
             self._initial = norms.linear_parts(network) if network else None
+            with suppress(InputError):  # With the terms off, a module need not have one network.
+                self.measure_list.watch(network_of(pl_module))
 
     def state_dict(self) -> dict[str, Any]:
         if self._initial is None:
-            return {}
+            return self.measure_list.state_dict()
         stored = self._fingerprint
         # A seed cannot rebuild the weights of model.init_from, and their file may not last.
         was_loaded = isinstance(self._watched, Classifier) and self._watched.starting_weights
         return ({"initial": self._initial} if was_loaded else {}) | {
             "initial_weights": norms.fingerprint(self._initial) if stored is None else stored,
             "power_iteration": self._power_iteration.vectors,
+            **self.measure_list.state_dict(),
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._initial = state_dict.get("initial", self._initial)
+        self.measure_list.load_state_dict(state_dict)
         if "initial_weights" in state_dict:
             self._fingerprint = state_dict["initial_weights"].cpu()
             self._power_iteration.vectors = dict(state_dict["power_iteration"])
@@ -167,6 +182,12 @@ class GeneralizationBounds(Callback):
         with self._adapter.network.measuring():
             self.terms = self._measure(trainer, self._adapter)
         if self.terms:
+            adapter, final = self._adapter, _has_final_weights(trainer)
+            # A faulty measure stops a run only at its first measurement, and never at its end.
+            strict = trainer.state.fn != "fit" or not (final or self._has_measured)
+            sides = adapter.train_images, adapter.heldout_images
+            self.terms |= self.measure_list(adapter.network, *sides, final, strict, self._note)
+            self._has_measured = True
             self.terms["time/bounds_s"] = self._seconds + time.perf_counter() - start
             self.terms = self._adapter.network.gather(self.terms)[0]
             self._adapter.record(self.terms)

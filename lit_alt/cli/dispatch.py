@@ -14,6 +14,7 @@ from lit_alt.version import __version__
 COMMANDS = {
     **dict.fromkeys(("fit", "validate", "test", "predict", "analyze"), "run_commands"),
     **dict.fromkeys(("table", "report", "dashboard"), "folder_commands"),
+    **dict.fromkeys(("measure", "certify"), "measure_commands"),
     "sweep": "sweep_command",
     "init": "init_command",
 }

@@ -6,6 +6,8 @@ SUMMARIES = {
     "test": "Test error of a trained run.",
     "predict": "Label a folder of images, or the test split, with a trained run, into a CSV file.",
     "analyze": "Every bound term of a finished run, at full budget, with figures.",
+    "measure": "Compute generalization measures on finished runs, and keep them there.",
+    "certify": "Bound a finished run's true error, with no held-out label.",
     "sweep": "Run a grid of experiments: here, on SLURM, or through W&B agents.",
     "table": "Mean and standard deviation over seeds, beside the published figures.",
     "report": "One self-contained HTML page for a run or a sweep.",
@@ -56,6 +58,22 @@ ANALYZE_KEYS = """\
   --data.root DIR             If the data has moved
   --bounds.gamma X            Also delta, clip and cutout_size. By default the run's own
   --bounds.variation_images N Held-out images for V[f_y]. Fewer is faster"""
+
+MEASURE_KEYS = """\
+  DIR                         A run, a sweep, or any folder with runs
+  --bounds.measures [A,B]     Built-in names, or import paths of your own classes. By default the
+                              run's own list, or else every built-in that needs no download
+  --config FILE               A file that sets bounds.measures
+  --data.root DIR             If the data has moved"""
+
+CERTIFY_KEYS = """\
+  RUN                         A finished run. The certificate goes to certificate.json there
+  --surrogate NAME_OR_RUN     A pretrained encoder, by default facebook/dinov2-small, or a run
+  --images DIR                Unlabelled images, in place of the run's held-out images
+  --delta D                   The probability with which the bound may fail: 0.05
+  --max_images N              The most images to fit on, to count on and to compare on
+  --encoder_size N            The side to which images are scaled for the encoder: 224
+  --data.root DIR             If the data has moved"""
 
 SWEEP_KEYS = """\
   --config FILE               A sweep file: experiments, seeds, overrides and grid
@@ -109,6 +127,8 @@ DETAILS = {
     "test": ("--run_dir runs/my_run", TEST_KEYS + ABOUT_CONFIGS),
     "predict": ("--run_dir runs/my_run --images new_photos", PREDICT_KEYS + ABOUT_CONFIGS),
     "analyze": ("runs/my_run", ANALYZE_KEYS + ABOUT_CONFIGS),
+    "measure": ("runs/my_sweep --bounds.measures '[path_norm,flatness]'", MEASURE_KEYS),
+    "certify": ("runs/my_run", CERTIFY_KEYS),
     "sweep": ("--config experiments/table1.yaml --data.root data", SWEEP_KEYS),
     "table": ("runs/table1 --format markdown", TABLE_KEYS),
     "report": ("runs/table1", REPORT_KEYS),

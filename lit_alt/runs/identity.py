@@ -14,6 +14,7 @@ MOST_DIFFERENCES_SHOWN = 6
 # Where and how fast a run goes, and what it shows on the way.
 FREE_ON_RESUME = (
     "checkpoint_minutes",
+    "bounds.measures",
     "data.root",
     "model.compile",
     "trainer.accelerator",
@@ -67,6 +68,7 @@ ADDED_KEYS: Settings = {
     "checkpoint_minutes": 0.0,
     "model.fast_math": False,
     "data.label_column": None,
+    "bounds.measures": None,
     "data.policy": None,
     "data.unlabelled_ratio": 1,
     "data.resize": None,

@@ -61,6 +61,9 @@ def fit(parts: Parts) -> Result | None:
                 result = folder.read_result()
                 _check_same_experiment(parts, result)
                 closing: str | None = "This run has already finished, so nothing was trained."
+                measures = parts.config["bounds.measures"]
+                if measures and measures != result["config"]["bounds"].get("measures"):
+                    log.warning(f"A finished run gains measures through: measure {folder.path}")
             else:
                 result, closing = _train_and_close_wandb(parts, operations)
         if trainer.is_global_zero:
