@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from lightning.pytorch import Trainer
+from lightning.pytorch.callbacks import GradientAccumulationScheduler
 from torch.nn.utils import get_total_norm
-from torch.optim import SGD
+from torch.optim import SGD, Optimizer
 from torch.optim.optimizer import ParamsT
 
 from lit_alt.errors import InputError, check_range
@@ -63,3 +65,17 @@ class SAM(SGD):
         self.zero_grad()
         with torch.enable_grad():
             return closure()
+
+
+def check_can_repeat_passes(optimizer: Optimizer, trainer: Trainer) -> None:
+    """Refuse SAM where the closure that Lightning gives it would not repeat the whole step."""
+    accumulates = trainer.accumulate_grad_batches > 1 or any(
+        isinstance(callback, GradientAccumulationScheduler)
+        for callback in trainer.callbacks  # type: ignore[attr-defined]
+    )
+    if isinstance(optimizer, SAM) and (accumulates or trainer.precision == "16-mixed"):
+        raise InputError(
+            "SAM computes each step's gradient twice, which Lightning cannot do with "
+            "trainer.accumulate_grad_batches or with trainer.precision 16-mixed. "
+            "Raise data.batch_size instead, and use bf16-mixed or 32-true."
+        )

@@ -11,9 +11,8 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, pad
-from torchvision.transforms.v2.functional import autocontrast, equalize, rgb_to_grayscale
+from torchvision.transforms.v2.functional import equalize, rgb_to_grayscale
 
-from lit_alt.seeding import seeded_generator
 from lit_alt.sharding import Shard
 
 Policy = Literal["trivial", "rand"]
@@ -51,7 +50,7 @@ OPERATIONS: dict[str, Callable[[Tensor, Tensor, Ranges], Tensor]] = {
     "Sharpness": lambda x, s, top: _away_from(_blurred(x), x, s * top.blend),
     "Posterize": lambda x, s, top: x & (255 << (s.abs() * top.lost_bits).round().byte()),
     "Solarize": lambda x, s, top: torch.where(x >= 255 * (1 - s.abs()), 255 - x, x),
-    "AutoContrast": lambda x, s, top: autocontrast(x[:, :, None])[:, :, 0],
+    "AutoContrast": lambda x, s, top: _stretched(x),
     "Equalize": lambda x, s, top: equalize(x),
 }
 
@@ -63,35 +62,36 @@ def apply_policy(
 
     "trivial" applies one operation at a uniform strength, and "rand" two at strength 9 of 30.
     """
-    # Drawn on the host, which can then group the images by operation and not wait for a GPU.
-    host = on_host(generator)
 
     def draw(high: int) -> Tensor:
-        return shard.draw(lambda count: torch.randint(high, (count,), generator=host), len(images))
+        def sample(count: int) -> Tensor:
+            return torch.randint(
+                high, (count, 1, 1, 1), generator=generator, device=generator.device
+            )
 
+        return shard.draw(sample, len(images)).to(images.device)
+
+    apply = _apply_to_groups if images.is_cpu else _apply_all_and_select
     for _ in range(1 if policy == "trivial" else 2):
         chosen, sign = draw(len(OPERATIONS)), 2 * draw(2) - 1
         level = draw(TOP_LEVEL + 1) if policy == "trivial" else RAND_LEVEL
-        images = _apply_each(images, chosen, sign * level / TOP_LEVEL, RANGES[policy])
+        images = apply(images, chosen, sign * level / TOP_LEVEL, RANGES[policy])
     return images
 
 
-def on_host(generator: torch.Generator) -> torch.Generator:
-    """A CPU generator whose draws follow from the state of `generator`, which moves on."""
-    if generator.device.type == "cpu":
-        return generator
-    torch.rand(1, generator=generator, device=generator.device)
-    return seeded_generator(*generator.get_state().tolist())  # The state is kept on the host.
-
-
-def _apply_each(images: Tensor, chosen: Tensor, strengths: Tensor, ranges: Ranges) -> Tensor:
-    order, sizes = chosen.argsort(), chosen.bincount(minlength=len(OPERATIONS)).tolist()
-    order, strengths = (t.to(images.device, non_blocking=True) for t in (order, strengths[order]))
-    groups = order.split(sizes), strengths.view(-1, 1, 1, 1).split(sizes)
+def _apply_to_groups(images: Tensor, chosen: Tensor, strengths: Tensor, top: Ranges) -> Tensor:
     changed = torch.empty_like(images)
-    for operation, rows, strength in zip(OPERATIONS.values(), *groups, strict=True):
-        if len(rows):
-            changed[rows] = operation(images[rows], strength, ranges)
+    for number, operation in enumerate(OPERATIONS.values()):
+        if len(rows := (chosen == number).nonzero()[:, 0]):
+            changed[rows] = operation(images[rows], strengths[rows], top)
+    return changed
+
+
+def _apply_all_and_select(images: Tensor, chosen: Tensor, strengths: Tensor, top: Ranges) -> Tensor:
+    """The same result with more arithmetic, but the host need not wait to learn a GPU's draws."""
+    changed = images
+    for number, operation in enumerate(OPERATIONS.values()):
+        changed = torch.where(chosen == number, operation(images, strengths, top), changed)
     return changed
 
 
@@ -140,3 +140,10 @@ def _blurred(images: Tensor) -> Tensor:
     smooth = (avg_pool2d(blurred, 3, 1, 1, divisor_override=1) + 4 * blurred) / 13
     blurred[..., 1:-1, 1:-1] = smooth[..., 1:-1, 1:-1].round()
     return blurred
+
+
+def _stretched(images: Tensor) -> Tensor:
+    """Spread each channel from black to white. torchvision's version makes the host wait."""
+    low, high = images.amin((2, 3), keepdim=True), images.amax((2, 3), keepdim=True)
+    stretched = (images - low) / ((high - low) * (1 / 255))
+    return torch.where(low == high, images, stretched.clamp(0, 255).byte())

@@ -10,7 +10,6 @@ from torch.nn.functional import one_hot
 
 from lit_alt.errors import InputError, check_range
 from lit_alt.regularizers.base import Batch
-from lit_alt.regularizers.policies import on_host
 from lit_alt.sharding import Shard
 
 
@@ -103,8 +102,8 @@ class SoftLabels:
         self, batch: Batch, generator: torch.Generator, shard: Shard, sides: torch.Size
     ) -> Mixer:
         """Draw one share or box for the whole batch, as timm does. `sides` are those of a view."""
-        # PyTorch's Beta distribution takes no generator.
-        random = np.random.default_rng(int(torch.randint(2**62, (), generator=on_host(generator))))
+        # PyTorch's Beta takes no generator. Reading the step's seed does not wait for a GPU.
+        random = np.random.default_rng(generator.initial_seed())
         if not self.cutmix or (self.mixup and random.random() < 0.5):
             return Mixer(batch, shard, random.beta(self.mixup, self.mixup))
         scale = math.sqrt(random.beta(self.cutmix, self.cutmix))

@@ -17,7 +17,7 @@ from lit_alt.data.splits import Split
 from lit_alt.errors import InputError, describe_fault
 from lit_alt.models.checks import try_training
 from lit_alt.module import Classifier, trial_images
-from lit_alt.optimizers import SAM
+from lit_alt.optimizers import check_can_repeat_passes
 from lit_alt.regularizers import Batch, Losses, Regularizer, Step
 from lit_alt.regularizers.soft_labels import HARD_LABELS, Mixer, SoftLabels
 from lit_alt.seeding import seeded_generator
@@ -39,7 +39,7 @@ def try_parts(model: Classifier, data: ImageDataModule, trainer: Trainer) -> flo
     with isolate_rng(include_cuda=False):
         network, regularizer = trial_copies(model.backbone, model.regularizer)
         _try_network(network, data, trainer)
-        _check_optimizer(model, trainer)
+        check_can_repeat_passes(model.build_optimizer(model.parameters()), trainer)
         try:
             if model.soft_labels:
                 _try_probabilities(model, data)
@@ -86,14 +86,11 @@ def trial_step(
 
     splits, inputs = data.splits, list[Tensor]()
     images, labels = some_of(splits.labelled)
-    batch = Batch(
-        images,
-        one_hot(labels, data.num_classes).float() if as_probabilities else labels,
-        None
-        if splits.labelled is splits.train
-        else some_of(splits.train, size * data.unlabelled_ratio)[0],
-        some_of(splits.reference)[0] if splits.reference else None,
-    )
+    batch = Batch(images, one_hot(labels, data.num_classes).float() if as_probabilities else labels)
+    if splits.labelled is not splits.train:
+        batch = batch._replace(unlabelled=some_of(splits.train, size * data.unlabelled_ratio)[0])
+    if splits.reference:
+        batch = batch._replace(reference=some_of(splits.reference)[0])
     generator = seeded_generator(data.seed, "views", "step")
     batch, augment = apply_recipe(data, soft_labels, batch, generator, Shard(), torch.float32)
     with network.register_forward_pre_hook(record), torch.compiler.set_stance("force_eager"):
@@ -128,17 +125,6 @@ def _try_probabilities(model: Classifier, data: ImageDataModule) -> None:
         f"probabilities, and {type(model.regularizer).__name__} cannot take them: {cause}. "
         "Use the labels only through cross_entropy, or set those keys to 0."
     )
-
-
-def _check_optimizer(model: Classifier, trainer: Trainer) -> None:
-    """In both of these cases, Lightning gives the optimizer no way to repeat the whole pass."""
-    repeats = isinstance(model.build_optimizer(model.parameters()), SAM)
-    if repeats and (trainer.accumulate_grad_batches > 1 or trainer.precision == "16-mixed"):
-        raise InputError(
-            "SAM computes each batch's gradient twice, which Lightning cannot do with "
-            "trainer.accumulate_grad_batches or with trainer.precision 16-mixed. "
-            "Raise data.batch_size instead, and use bf16-mixed or 32-true."
-        )
 
 
 def _try_network(network: nn.Module, data: ImageDataModule, trainer: Trainer) -> None:

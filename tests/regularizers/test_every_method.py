@@ -8,18 +8,23 @@ from importlib import import_module
 
 import pytest
 import torch
+from lightning.pytorch import Trainer
 from torch import nn
 
 from lit_alt import regularizers
 from lit_alt.data import CIFAR10, datamodule
 from lit_alt.data.datamodule import Splits
+from lit_alt.data.recipe import apply_recipe
 from lit_alt.data.splits import Split
 from lit_alt.models import WideResNet
+from lit_alt.module import Classifier
 from lit_alt.regularizers import (
     VAT,
     Batch,
     DiscrepancyPenalty,
     DualCutout,
+    FixMatch,
+    MeanTeacher,
     PiModel,
     Regularizer,
     SingleCutout,
@@ -28,10 +33,12 @@ from lit_alt.regularizers import (
     Step,
     VariationPenalty,
 )
+from lit_alt.regularizers.soft_labels import SoftLabels
 from lit_alt.sharding import Shard
 from lit_alt.testing import check_regularizer
+from lit_alt.training.trial import try_parts
 from tests.helpers import ROOT
-from tests.regularizers.methods import METHODS, Noise, train
+from tests.regularizers.methods import METHODS, RECIPE, Noise, train
 
 every_method = pytest.mark.parametrize("method", METHODS)
 
@@ -65,12 +72,21 @@ def test_the_checks_that_authors_get(method):
     "build",
     [
         partial(DualCutout, distance="logit_mse", masks="per_batch"),
+        partial(FixMatch, threshold=0.15),
+        partial(PiModel, shared_flip=True),
         lambda: VAT(entropy_weight=1),
         lambda: Stability(views=2, exclusivity_weight=1),
     ],
 )
 def test_the_checks_with_other_settings(build):
     check_regularizer(build)
+
+
+@every_method
+def test_the_trial_accepts_it_under_a_whole_recipe(method):
+    data = Noise(reference_size=20, **{key: RECIPE[key] for key in RECIPE.keys() - {"model"}})
+    model = Classifier(WideResNet(10, 1, 10, in_channels=1), method(), **RECIPE["model"])
+    assert try_parts(model, data, Trainer(accelerator="cpu", logger=False)) > 0
 
 
 def mislabel(splits):
@@ -93,12 +109,14 @@ def test_hidden_labels_reach_neither_the_weights_nor_the_bounds(method, monkeypa
 
 
 @pytest.mark.parametrize("method", [m for m in METHODS if m not in (Standard, SingleCutout)])
+@pytest.mark.filterwarnings("ignore:step.strong adds no policy")
 def test_unlabelled_images_reach_the_consistency_term(method):
     network = nn.Sequential(nn.Flatten(), nn.Linear(192, 10))
     images = torch.rand(3, 6, 3, 8, 8)
     unlabelled = images[1].clone().requires_grad_()
     step = Step(0.5, torch.Generator().manual_seed(0), lambda x: x + torch.rand(x.shape))
-    losses = method()(network, Batch(images[0], torch.arange(6), unlabelled, images[2]), step)
+    regularizer = FixMatch(threshold=0) if method is FixMatch else method()
+    losses = regularizer(network, Batch(images[0], torch.arange(6), unlabelled, images[2]), step)
     losses.logs["consistency"].backward()
     assert unlabelled.grad.flatten(1).any(dim=1).all()
 
@@ -135,6 +153,8 @@ def test_all_randomness_comes_from_the_step(method):
         (DualCutout, "distance", "kl"),
         (PiModel, "ramp", 80),
         (PiModel, "noise", -0.1),
+        (MeanTeacher, "decay", 1.5),
+        (FixMatch, "threshold", 95),
         (VAT, "radius", 0),
         (VAT, "xi", 0),
         (Stability, "views", 1),
@@ -150,12 +170,13 @@ def test_bad_arguments_are_named(method, name, value):
 
 
 @pytest.mark.parametrize("method", [method for method in METHODS if method is not VAT])
-def test_a_step_stays_on_its_device_and_never_reads_from_it(method):
+@pytest.mark.parametrize("modern", [False, True])
+def test_a_step_stays_on_its_device_and_never_reads_from_it(method, modern):
     """The meta device refuses CPU operands and has no values, nor the autocast that VAT uses."""
     images, labels = Split(torch.zeros(4, 8, 8, 3).byte(), torch.arange(4)).to("meta").batch([0, 1])
-    generator = torch.Generator()
-    step = Step(0.5, generator, CIFAR10.preprocessing.augmenter(generator, Shard(), torch.float32))
-    batch = Batch(images, labels, images, images)
-    total = method()(WideResNet(10, 1, 10).to("meta"), batch, step).total
+    generator, batch = torch.Generator(), Batch(images, labels, images, images)
+    data, soft = CIFAR10(policy="rand" if modern else None), SoftLabels(*[float(modern)] * 3)
+    batch, augment = apply_recipe(data, soft, batch, generator, Shard(), torch.float32)
+    total = method()(WideResNet(10, 1, 10).to("meta"), batch, Step(0.5, generator, augment)).total
     total.backward()
     assert total.is_meta

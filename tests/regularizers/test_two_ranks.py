@@ -7,17 +7,23 @@ import sys
 
 import torch
 
+from lit_alt.regularizers import FixMatch
 from tests.helpers import ROOT
-from tests.regularizers.methods import METHODS, train
+from tests.regularizers.methods import METHODS, RECIPE, train
 
 # A last batch of one leaves a rank without an image, and one of three splits unevenly.
-SIZES = [{"train_size": 33}, {"train_size": 35, "labelled_size": 20}]
+SIZES = [{"train_size": 33}, {"train_size": 35, "labelled_size": 20}, {"train_size": 33, **RECIPE}]
+
+
+class UnsureFixMatch(FixMatch):
+    def __init__(self):
+        super().__init__(threshold=0.11)  # An untrained network passes this.
 
 
 def train_all(devices):
     return {
-        f"{method.__name__} {sizes}": train(method, devices, **sizes)
-        for method in METHODS
+        f"{method.__name__} {list(sizes)}": train(method, devices, **sizes)
+        for method in [*METHODS, UnsureFixMatch]
         for sizes in SIZES
     }
 
