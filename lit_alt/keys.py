@@ -63,6 +63,7 @@ KEYS: dict[str, Key] = {
     "epoch": Key("The epoch, counted from 0", "", "exact"),
     "train/loss": Key("The regularizer's whole loss, averaged over the epoch", "", "exact"),
     "train/consistency": Key("Its consistency term before weighting; 0 with none", "", "exact"),
+    "train/confident": Key("Share of FixMatch's guesses that count", "", "exact"),
     "train/count": Key("Number of images that the epoch trained on", "", "exact"),
     "train/lr": Key("Learning rate at the epoch's last step", "", "exact"),
     **_evaluation_keys("heldout", "held-out"),

@@ -28,6 +28,7 @@ from lit_alt.models import WideResNet
 from lit_alt.models.checks import check_logits, try_evaluation
 from lit_alt.models.layout import set_layout, suit_layout_to
 from lit_alt.models.shared_batch_norm import remove_host_waits
+from lit_alt.optimizers import check_can_repeat_passes
 from lit_alt.regularizers import Batch, Regularizer, Step
 from lit_alt.regularizers.extra_passes import frozen_running_stats
 from lit_alt.regularizers.soft_labels import SoftLabels
@@ -204,6 +205,7 @@ class Classifier(LightningModule):
         optimizer = self.build_optimizer(self.parameters())
         if type(self.backbone) is WideResNet and not list(self.regularizer.parameters()):
             optimizer = fused(optimizer, self.trainer)
+        check_can_repeat_passes(optimizer, self.trainer)
         optimizer.register_step_post_hook(
             lambda *_: self.regularizer.on_optimizer_step(self.backbone)
         )
