@@ -10,6 +10,8 @@ from lit_alt.errors import RunError
 
 
 class KeepLastGoodCheckpoint(Callback):
+    """Keeps other callbacks from writing to `path`, and diverged weights from being saved."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 

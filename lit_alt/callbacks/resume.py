@@ -8,10 +8,14 @@ from lit_alt.errors import InputError
 
 
 class ResumeAtNextEpoch(Callback):
-    """Corrects three ways in which Lightning's resume departs from an uninterrupted run."""
+    """Corrects the ways in which Lightning's resume departs from an uninterrupted run."""
 
     def __init__(self) -> None:
         self._loaded_step = 0
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if trainer.precision == "64-true":
+            pl_module.double()  # Lightning would load the checkpoint first, through float32.
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]

@@ -9,9 +9,9 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 
 
 class ExitOnSigterm(Callback):
-    """Lightning's own handler exits with 0 from training, and lets an evaluation run on.
+    """Exits with status 143 on SIGTERM. A resume then starts after the last finished epoch.
 
-    Nothing needs saving first: a resume starts from the last epoch's checkpoint.
+    Lightning's own handler exits with 0 from training, and lets an evaluation run on.
     """
 
     def _take_over(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -25,4 +25,6 @@ class ExitOnSigterm(Callback):
 
 
 def _exit(number: int, frame: FrameType | None) -> NoReturn:
+    # A second signal must not cut short the writing of a checkpoint that was kept in memory.
+    signal.signal(number, signal.SIG_IGN)
     raise SystemExit(128 + number)

@@ -1,5 +1,6 @@
 """Reads a run's checkpoint, without running any code that it holds."""
 
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,12 @@ from lit_alt.runs.folder import check_format_version
 
 
 def read_checkpoint(path: Path, tensors: bool = True) -> dict[str, Any]:
-    """The checkpoint's contents. Without `tensors`, their values are not read from the file."""
+    """Read and verify a checkpoint. Without `tensors`, their values are neither."""
     try:
+        if tensors:  # torch.load ignores the archive's checksums.
+            with zipfile.ZipFile(path) as archive:
+                if damaged := archive.testzip():
+                    raise zipfile.BadZipFile(damaged)
         checkpoint = torch.load(path, map_location="cpu" if tensors else "meta", weights_only=True)
     except PermissionError as error:
         raise read_error(path, error) from error

@@ -29,6 +29,14 @@ def test_settings_can_be_read_without_the_tensors(tmp_path):
     assert (checkpoint["epoch"], checkpoint["weights"].is_meta) == (4, True)
 
 
+def test_zeros_inside_a_tensor_are_refused(tmp_path):
+    path, weights = tmp_path / "last.ckpt", torch.ones(1000)
+    torch.save({"format_version": 1, "weights": weights}, path)
+    path.write_bytes(path.read_bytes().replace(weights[:9].numpy().tobytes(), bytes(36), 1))
+    with pytest.raises(InputError, match="it is damaged"):
+        read_checkpoint(path)
+
+
 def test_a_checkpoint_cannot_run_code(tmp_path):
     class MakesAFolder:
         def __reduce__(self):

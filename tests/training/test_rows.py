@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from lightning.pytorch import Callback
 
 from lit_alt.regularizers import Standard
 from tests.helpers import fit, result_of, rows_of, untimed
@@ -27,6 +28,37 @@ class LogsReservedNames(Standard):
     def forward(self, network, batch, step):
         logs = {name: torch.tensor(7.0) for name in ("loss", "count", "lr")}
         return super().forward(network, batch, step)._replace(logs=logs)
+
+
+class Logs(Callback):
+    def on_train_batch_end(self, trainer, pl_module, outputs, batch, index):
+        pl_module.log("mine/last", float(index))
+        pl_module.log("mine/mean", float(index), on_step=False, on_epoch=True, batch_size=1)
+
+    def on_train_epoch_end(self, trainer, pl_module):
+        if trainer.current_epoch == 0:
+            pl_module.log_dict({"once": 5.0, "mine/nan": torch.nan})
+
+    def on_validation_epoch_end(self, trainer, pl_module):
+        pl_module.log("mine/validated", 7.0)
+
+    def on_test_epoch_end(self, trainer, pl_module):
+        pl_module.log("mine/tested", 9.0)
+
+
+def test_what_a_callback_logs_is_recorded_in_the_epochs_that_it_logs_it():
+    flags = "--trainer.max_epochs=4", "--trainer.check_val_every_n_epoch=2"
+    result = result_of(fit("run", *QUICK, *flags, f"--trainer.callbacks={__name__}.Logs"))
+    keys = "mine/last", "once", "mine/validated", "mine/nan"
+    assert [[row.get(key) for row in rows_of("run")] for key in keys] == [
+        [2, 2, 2, 2],
+        [5, None, None, None],
+        [None, 7, None, 7],
+        [None] * 4,
+    ]
+    assert ["heldout/error" in row for row in rows_of("run")] == [False, True] * 2
+    assert (result["mine/last"], result["mine/tested"]) == (2, 9)
+    assert result["mine/mean"] == 1
 
 
 def test_a_closure_that_is_called_twice_counts_once():
