@@ -10,6 +10,8 @@ from lightning.pytorch import Callback, Trainer, seed_everything
 
 from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.callbacks.checkpoint_guard import KeepLastGoodCheckpoint
+from lit_alt.callbacks.final_weights import FinalWeights
+from lit_alt.callbacks.other_checkpoints import ResumeOtherCheckpoints
 from lit_alt.callbacks.record import RunRecord
 from lit_alt.callbacks.resume import ResumeAtNextEpoch
 from lit_alt.config import data_section
@@ -45,6 +47,7 @@ class Parts:
     trainer: Trainer
     folder: RunFolder
     record: RunRecord
+    final: FinalWeights
     wandb: "WandbRunLogger | None"
 
 
@@ -59,10 +62,12 @@ def build(config: Config) -> Parts:
     data, model, bounds, arguments = instantiate(config, _data_for(folder), fresh)
     model.run_config = settings
 
-    record = RunRecord(folder, arguments["enable_checkpointing"] is not False)
+    saves = arguments["enable_checkpointing"] is not False
+    record, final = RunRecord(folder, saves, config["checkpoint_minutes"]), FinalWeights()
     callbacks: list[Callback] = [bounds]
     if not arguments["fast_dev_run"]:
-        callbacks += [ResumeAtNextEpoch(), KeepLastGoodCheckpoint(folder.checkpoint), record]
+        callbacks += [ResumeAtNextEpoch(), ResumeOtherCheckpoints(folder)]
+        callbacks += [KeepLastGoodCheckpoint(folder.checkpoint), final, record]
     wandb = None
     if arguments["logger"] in (None, True):
         from lit_alt.reporting.wandb_logger import WandbRunLogger  # wandb is slow to import.
@@ -70,7 +75,7 @@ def build(config: Config) -> Parts:
         wandb = WandbRunLogger(folder.path, dict(flatten(settings)) | wandb_groups(settings))
     arguments["default_root_dir"] = arguments["default_root_dir"] or str(folder.path)
     trainer = build_trainer(arguments, callbacks, wandb, model.fast_math)
-    return Parts(config, data, model, trainer, folder, record, wandb)
+    return Parts(config, data, model, trainer, folder, record, final, wandb)
 
 
 def plain_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:

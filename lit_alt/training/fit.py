@@ -94,7 +94,8 @@ def _train(parts: Parts, operations: float) -> Result:
     if not (rows := parts.record.rows):
         raise InputError("The run was stopped before its first step. Raise trainer.max_time.")
 
-    result = build_result(trainer, data, rows, _test_metrics(parts), parts.model.total_steps)
+    final = parts.final.evaluate(trainer, parts.model, parts.record.latest)
+    result = build_result(trainer, data, rows, final, parts.model.total_steps)
     result = {"format_version": FORMAT_VERSION, **result, "config": parts.config.settings}
     if parts.model.starting_weights:
         result["init_from"] = parts.model.starting_weights
@@ -128,11 +129,6 @@ def _write_pictures(parts: Parts, views: Any, result: Result) -> None:
             f"The report could not be written: {describe_fault(error)}. "
             f"To try again: python -m lit_alt report {folder.path}"
         )
-
-
-def _test_metrics(parts: Parts) -> dict[str, float]:
-    parts.trainer.test(parts.model, datamodule=parts.data, verbose=False)
-    return parts.model.epoch_metrics
 
 
 def _announce(parts: Parts, operations: float, resuming: bool) -> None:

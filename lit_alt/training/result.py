@@ -27,8 +27,8 @@ def build_result(
     # Limits on steps or batches shorten an epoch without changing the splits.
     trained_on = min(sizes["labelled"], max(row["train/count"] for row in rows))
     return {
-        **test,
         **rows[-1],
+        **test,  # It may hold held-out values too, which are then the newer.
         "dataset": data.name,
         "data": Description.of(data).as_dict(),
         "sizes": sizes,

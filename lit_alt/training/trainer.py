@@ -12,7 +12,7 @@ from lightning.pytorch.plugins.environments import ClusterEnvironment
 from lit_alt.callbacks.progress import RunProgress
 from lit_alt.callbacks.termination import ExitOnSigterm
 from lit_alt.errors import InputError, check_range
-from lit_alt.training.checkpoint_io import SafeCheckpointIO
+from lit_alt.training.checkpoint_io import SafeCheckpointIO, load_only_named_checkpoints
 from lit_alt.training.hardware import choose_hardware, set_arithmetic
 from lit_alt.training.ranks import check_launcher_agrees, cluster_plugins
 
@@ -57,6 +57,7 @@ def build_trainer(
         raise InputError(f"trainer: {error}") from error
     check_launcher_agrees(trainer)
     set_arithmetic(trainer)
+    load_only_named_checkpoints(trainer)
     return trainer
 
 
