@@ -7,6 +7,7 @@ python bootstrap.py lint
 
 import hashlib
 import os
+import platform
 import subprocess
 import sys
 import venv
@@ -48,6 +49,9 @@ def install(target: str) -> None:
     if not any(PROGRAMS.glob("pip*")):
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     options = ["--quiet", "--no-compile", "--constraint", str(PINS)]
+    if sys.version_info >= (3, 15):
+        print("The tested versions have no wheels for this Python, so it gets the newest ones.")
+        options = ["--no-compile", "--only-binary", "numpy,scipy,pyarrow,scikit-learn"]
     run("python", "-m", "pip", "install", *options, "--editable", target)
     stamp.touch()
 
@@ -55,6 +59,11 @@ def install(target: str) -> None:
 def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 (this file runs before pip can check)
         sys.exit(f"lit_alt needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    if sys.platform == "darwin" and platform.machine() == "x86_64":
+        sys.exit(
+            "PyTorch has no build for Intel Macs since 2.2, and lit_alt needs 2.6. On Apple "
+            "silicon, use an arm64 Python. Otherwise use the image in docker/."
+        )
     job, *arguments = sys.argv[1:] or [""]
     if job not in JOBS:
         sys.exit(__doc__)

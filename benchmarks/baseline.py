@@ -7,6 +7,7 @@ step. The network and the loss formula are lit_alt's, so that it serves for ever
 import multiprocessing
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 
 import torch
 from PIL import Image
@@ -15,24 +16,22 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from benchmarks.common import Stopwatch
-from lit_alt.data import ImageDataModule
+from lit_alt.data import ImageDataModule, Split
 from lit_alt.regularizers import Batch, Step
 from lit_alt.training.build import Parts
 
 
-class AugmentedViews(Dataset[tuple[Tensor, int]]):
-    def __init__(self, data: ImageDataModule, views: int) -> None:
-        train, treatment = data.splits.train, data.preprocessing
-        self.images, self.labels, self.views = train.images.numpy(), train.labels.tolist(), views
+class Views(Dataset[tuple[Tensor, int]]):
+    def __init__(self, data: ImageDataModule, split: Split, views: int, augment: bool) -> None:
+        treatment = data.preprocessing
+        self.images, self.labels, self.views = split.images.numpy(), split.labels.tolist(), views
         mean, std = ([x / 255 for x in values] for values in (treatment.mean, treatment.std))
-        self.transform = transforms.Compose(
-            [
-                transforms.RandomCrop(self.images.shape[1:3], treatment.padding),
-                transforms.RandomHorizontalFlip(0.5 * treatment.flip),
-                transforms.ToTensor(),
-                transforms.Normalize(mean, std),
-            ]
-        )
+        random = [
+            transforms.RandomCrop(self.images.shape[1:3], treatment.padding),
+            transforms.RandomHorizontalFlip(0.5 * treatment.flip),
+        ]
+        fixed = [transforms.ToTensor(), transforms.Normalize(mean, std)]
+        self.transform = transforms.Compose(random * augment + fixed)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -45,21 +44,21 @@ class AugmentedViews(Dataset[tuple[Tensor, int]]):
 def train(parts: Parts, stopwatch: Stopwatch) -> None:
     data, device = parts.data, parts.trainer.strategy.root_device
     network = parts.model.backbone.to(memory_format=torch.contiguous_format)
-    views = AugmentedViews(data, _views_a_step(parts))
+    views = Views(data, data.splits.train, _views_a_step(parts), augment=True)
     network.to(device)
     torch.backends.cudnn.allow_tf32 = parts.trainer.precision != "32-true"  # Else the default.
     optimizer = parts.model.build_optimizer(network.parameters())
     generator = torch.Generator(device)
-    loader = DataLoader(
-        views,
-        data.batch_size,
-        shuffle=True,
+    load = partial(
+        DataLoader,
+        batch_size=data.batch_size,
         num_workers=2,
         pin_memory=device.type == "cuda",
         multiprocessing_context=multiprocessing.get_context("fork"),
     )
-    summed_loss = 0.0
-    for _, (images, labels) in zip(range(stopwatch.total), loader, strict=False):
+    summed_loss, errors = 0.0, 0
+    stopwatch.on_train_start()
+    for images, labels in islice(load(views, shuffle=True), stopwatch.total):
         ready = list(images.to(device).unbind(dim=1))
         step = Step(0.5, generator, partial(_take, ready))
         batch = _batch(data, ready[0], labels.to(device))
@@ -69,6 +68,13 @@ def train(parts: Parts, stopwatch: Stopwatch) -> None:
         optimizer.step()
         summed_loss += loss.item()
         stopwatch.on_train_batch_end()
+    network.eval()
+    with torch.no_grad():
+        for images, labels in load(Views(data, data.splits.heldout, 1, augment=False)):
+            logits = network(images[:, 0].to(device))
+            errors += (logits.argmax(dim=1) != labels.to(device)).sum().item()
+            stopwatch.on_validation_batch_end(None, None, logits)
+    stopwatch.on_validation_end()
 
 
 def _take(ready: list[Tensor], images: Tensor) -> Tensor:

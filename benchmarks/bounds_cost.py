@@ -35,7 +35,7 @@ def main() -> None:
             f"| {row['epoch']} | {row['bound/train_count']:,} | {row['variation/count']:,} "
             f"| {training:.1f} | {bounds:.1f} | {bounds / training:.1%} |"
         )
-    print("The target is 10%, the last epoch aside.")
+    print("The target is 8%, the last epoch aside.")
 
 
 if __name__ == "__main__":

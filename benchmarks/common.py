@@ -28,27 +28,44 @@ SETTING = (
 
 
 class Stopwatch(Callback):
-    """Times `steps` steps, after `warm_up` that it leaves out."""
+    """Times `steps` steps after `warm_up`, and then the held-out pass after its first batch."""
 
     def __init__(self, warm_up: int, steps: int) -> None:
-        self.marks, self.total = (warm_up, warm_up + steps), warm_up + steps
+        self.warm_up, self.steps, self.total = warm_up, steps, warm_up + steps
         self.done = 0
-        self.times: list[float] = []
+        self.times: dict[int, float] = {}  # By the number of steps done.
+        self.heldout_images, self.heldout_start, self.heldout_s = 0, 0.0, 0.0
 
-    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
+    def on_train_start(self, *_: Any) -> None:
+        self.times[0] = now()
+
+    def on_train_batch_end(self, trainer: Any = None, *_: Any, **__: Any) -> None:
         self.done += 1
-        if self.done in self.marks:
-            self.times.append(now())
+        if self.done in (1, self.warm_up, self.total):
+            self.times[self.done] = now()
+        if trainer and self.done == self.total:
+            trainer.should_stop = True
+
+    def on_validation_batch_end(
+        self, trainer: Any, module: Any, logits: Any, *_: Any, **__: Any
+    ) -> None:
+        if self.heldout_start:
+            self.heldout_images += len(logits)
+        else:
+            self.heldout_start = now()
+
+    def on_validation_end(self, *_: Any) -> None:
+        self.heldout_s = now() - self.heldout_start
 
     @property
-    def steps_per_second(self) -> float:
-        if len(self.times) < 2:
+    def step_s(self) -> float:
+        if self.total not in self.times:
             raise SystemExit(f"An epoch has only {self.done} steps. Lower --steps.")
-        return (self.marks[1] - self.marks[0]) / (self.times[1] - self.times[0])
+        return (self.times[self.total] - self.times[self.warm_up]) / self.steps
 
 
 def now() -> float:
-    """The time once the device has done all that it was asked to."""
+    """Return the time, once the device has done all that it was asked to."""
     if torch.cuda.is_initialized():
         torch.cuda.synchronize()
     return time.perf_counter()
@@ -60,12 +77,12 @@ def peak_host_bytes() -> int:
 
 
 def in_new_process(function: Callable[..., Result], *arguments: Any) -> Result:
-    """So that no run inherits another's memory, allocator settings or compiled code."""
+    """Call the function so that it inherits no memory, allocator settings or compiled code."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
 def parts_of(flags: list[str]) -> Parts:
-    """What `fit` would build from these flags."""
+    """Build what `fit` would from these flags."""
     parsed = parse_flags(flags)
     return build(load_config(parsed.files, parsed.overrides))

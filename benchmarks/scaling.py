@@ -23,7 +23,7 @@ def parts_in(folder: Path, flags: list[str]) -> Parts:
 
 
 def store(folder: Path, flags: list[str]) -> None:
-    data = parts_in(folder, flags).datamodule
+    data = parts_in(folder, flags).data
     data.prepare_data()
     train, _ = data.read()
     for name, size in ("tenth", len(train) // 10), ("all", len(train)):
