@@ -70,6 +70,9 @@ class CompiledStep:
         self.network, self.regularizer, self.batch_size = network, regularizer, batch_size
         # PyTorch's own dropout, so that an uncompiled pass can draw the same masks.
         options: dict[str, Any] = {"fallback_random": True}
+        if next(network.parameters()).device.type == "cpu":
+            # Kernels that overwrite their input were measured to be slower in bfloat16.
+            options |= {"inplace_buffers": False, "size_asserts": False}
         network.compile(dynamic=False, options=options)  # In place: checkpoints keep their names.
         self.loss_of_views = None
         if loss_of_views := getattr(regularizer, "loss_of_views", None):

@@ -39,16 +39,19 @@ def loss_surfaces(
     gamma: float,
     cutout_size: int | None,
 ) -> Surfaces:
+    """Measure the surfaces of those `rows` of the images. All ranks must call this."""
+
     def over_grid(
         inputs: Tensor, labels: Tensor, nodes: Tensor, alter: Callable[[Tensor, Tensor], Tensor]
     ) -> Tensor:
-        places, losses = nodes.flatten(0, 1).to(inputs.device), []
+        places, logits = nodes.flatten(0, 1).to(inputs.device), []
         pairs = torch.arange(len(inputs) * len(places), device=inputs.device)
         for some in pairs.split(images.batch_size):
             image, place = some // len(places), some % len(places)
-            logits = network.logits(alter(inputs[image], places[place]))
-            losses.append(ramp_loss(Scores.of(logits, labels[image]).margins, gamma))
-        return torch.cat(losses).reshape(len(inputs), *nodes.shape[:2])
+            logits.append(network.logits(alter(inputs[image], places[place])))
+        # Scored at the end, so that the host waits for the device only once.
+        scores = Scores.of(torch.cat(logits), labels[pairs // len(places)])
+        return ramp_loss(scores.margins, gamma).reshape(len(inputs), *nodes.shape[:2])
 
     def cut_out(inputs: Tensor, centres: Tensor) -> Tensor:
         return mask_squares(inputs, centres, side_for(inputs, cutout_size, "bounds.cutout_size"))
@@ -68,7 +71,7 @@ def loss_surfaces(
 
 
 def grid_nodes(inputs: Tensor, grids: Grids) -> tuple[Tensor, Tensor]:
-    """[row, column] of each cutout centre, and of each window's corner in the padded image."""
+    """Return [row, column] of each cutout centre, and of each shifted window's corner."""
 
     def grid(lengths: tuple[int, ...], most: int) -> Tensor:
         axes = [torch.linspace(0, n - 1, min(n, most)).round().long() for n in lengths]

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from lit_alt.measures.frozen import FrozenNetwork, same_predictions
 from lit_alt.models import WideResNet
@@ -16,35 +17,40 @@ from lit_alt.theory.spectral import Chain, Layer, Residual
 
 Weights = Mapping[str, Tensor]
 ConvNorm = Callable[[str, nn.Conv2d, torch.Size], float]  # From its name and its input's shape.
+# After DDP, a batch norm is of another class than before.
+AFFINE = nn.Conv2d, nn.Linear, _BatchNorm
 
 
 def wide_resnet_in(module: nn.Module) -> WideResNet | None:
+    """Find the module's one WideResNet. A teacher's copy beside its `backbone` does not count."""
+    if type(backbone := getattr(module, "backbone", None)) is WideResNet:
+        return backbone
     found = [layer for layer in module.modules() if type(layer) is WideResNet]
     return found[0] if len(found) == 1 else None
 
 
 def linear_parts(network: WideResNet) -> dict[str, Tensor]:
-    """A copy of each layer's weights. Those of a batch norm are its scales in eval mode."""
+    """Copy each layer's weights. Those of a batch norm are its scales in eval mode."""
     return {
         name: _linear_part(layer).detach().to("cpu", copy=True)
         for name, layer in network.named_modules()
-        if isinstance(layer, nn.Conv2d | nn.BatchNorm2d | nn.Linear)
+        if isinstance(layer, AFFINE)
     }
 
 
 def fingerprint(weights: Weights) -> Tensor:
-    """Enough of the initial weights to tell whether a seed has built the same ones again."""
+    """Keep enough of the initial weights to tell whether a seed has built the same ones again."""
     return torch.cat([weight.flatten()[:4].float() for weight in weights.values()])
 
 
 def has_fingerprint(weights: Weights, stored: Tensor | None) -> bool:
-    """Processors may round an initialisation differently. With none stored, the seed is trusted."""
+    """Compare up to rounding, in which processors differ. With none stored, trust the seed."""
     found = fingerprint(weights)
     return stored is None or (found.shape == stored.shape and found.allclose(stored, atol=1e-5))
 
 
 class PowerIteration:
-    """A `ConvNorm` from below. Each layer starts from the vector on which it last ended."""
+    """Estimates a convolution's norm from below, starting from the vector it last ended on."""
 
     def __init__(self) -> None:
         self.vectors: dict[str, Tensor] = {}
@@ -62,9 +68,10 @@ class PowerIteration:
 def as_chain(
     frozen: FrozenNetwork, image: Tensor, initial: Weights | None, conv_norm: ConvNorm
 ) -> tuple[Chain, dict[str, Layer]] | None:
-    """The chain and its layers by name, or None if the network is not just a WideResNet.
+    """Return the chain and its layers by name, or None if the network is not just a WideResNet.
 
     Distances are from the `initial` weights, or else from 0. A convolution's is that of its kernel.
+    All ranks must call this.
     """
     network: Any = wide_resnet_in(frozen.module)
     if network is None:
@@ -74,20 +81,30 @@ def as_chain(
         return None
     names, layers = {layer: name for name, layer in network.named_modules()}, {}
 
+    def measure(module: Any) -> Layer:
+        name, weight = names[module], _linear_part(module)
+        input_shape, output_shape = shapes[module]
+        if isinstance(module, nn.Conv2d):
+            norm = conv_norm(name, module, input_shape)
+        elif isinstance(module, nn.Linear):
+            norm = float(torch.linalg.matrix_norm(weight.cpu().double(), ord=2))
+        else:
+            norm = float(weight.abs().max())
+        offset = _bias_norm(module) * math.sqrt(math.prod(output_shape[2:]))
+        return Layer(norm, _distance(weight, initial[name] if initial else None), offset)
+
+    # Dealt out by size, so that the ranks get equal work.
+    by_size = sorted((m for m in names if isinstance(m, AFFINE)), key=lambda m: m.weight.numel())
+    own = {names[module]: measure(module) for module in by_size[frozen.rank :: frozen.world_size]}
+    vectors, measured = getattr(conv_norm, "vectors", {}), {}
+    for theirs, moved in frozen.gather((own, {n: vectors[n] for n in own if n in vectors})):
+        measured |= theirs
+        vectors |= moved
+
     def affine(*modules: Any) -> list[Layer]:
-        kept = [module for module in modules if not isinstance(module, nn.Identity)]
-        for module in kept:
-            name, weight = names[module], _linear_part(module)
-            input_shape, output_shape = shapes[module]
-            if isinstance(module, nn.Conv2d):
-                norm = conv_norm(name, module, input_shape)
-            elif isinstance(module, nn.Linear):
-                norm = float(torch.linalg.matrix_norm(weight.cpu().double(), ord=2))
-            else:
-                norm = float(weight.abs().max())
-            offset = _bias_norm(module) * math.sqrt(math.prod(output_shape[2:]))
-            layers[name] = Layer(norm, norm_21(weight, initial and initial[name]), offset)
-        return [layers[names[module]] for module in kept]
+        kept = {names[m]: measured[names[m]] for m in modules if isinstance(m, AFFINE)}
+        layers.update(kept)
+        return list(kept.values())
 
     chain: list[Layer | Residual] = [*affine(network.stem)]
     for block in network.blocks:
@@ -110,6 +127,14 @@ def _shapes_seen(network: WideResNet, image: Tensor) -> tuple[dict[nn.Module, An
         for layer in network.modules():
             hooks.enter_context(layer.register_forward_hook(keep))
         return shapes, network(image)
+
+
+def _distance(weight: Tensor, start: Tensor | None) -> float:
+    """The (2,1)-norm of the change. A GPU finds it itself, since the host is far slower."""
+    if weight.device.type == "cpu":
+        return norm_21(weight, start)
+    moved = weight.float() if start is None else weight.float() - start.float().to(weight.device)
+    return float(moved.reshape(len(moved), -1).norm(dim=1).sum())
 
 
 def _linear_part(layer: Any) -> Tensor:
