@@ -40,10 +40,7 @@ def free_port():
 
 def run_ranks(arguments, ranks=1, *, wait_for=None, **environment):
     """Run the command on each rank, as a cluster would. `{rank}` in an argument is filled in."""
-    if sys.platform != "linux":
-        pytest.skip("forks a process that has imported torch")
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(PRELOADED)
+    context = _forkserver()
     environment = {**os.environ, "MASTER_PORT": str(free_port()), **environment}
     arguments = [*map(str, arguments), f"--trainer.devices={ranks}"]
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):
@@ -66,6 +63,31 @@ def run_ranks(arguments, ranks=1, *, wait_for=None, **environment):
             for process in processes:
                 process.kill()
                 process.join()
+
+
+def results_of_ranks(function, ranks, folder):
+    """Call the function on each rank, in the folder, and return what each returned."""
+    environment = {**os.environ, "MASTER_PORT": str(free_port()), "PL_GLOBAL_SEED": "0"}
+    with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):
+        pool = _forkserver().Pool(ranks)
+    with pool:
+        calls = [(function, rank, environment, folder) for rank in range(ranks)]
+        return pool.starmap_async(_call_as_rank, calls, chunksize=1).get(2 * PATIENCE_S)
+
+
+def _call_as_rank(function, rank, environment, folder):
+    os.environ.update(environment, LOCAL_RANK=str(rank))
+    os.chdir(folder)
+    with mock.patch("lit_alt.reporting.report._sections", return_value={}):
+        return function()
+
+
+def _forkserver():
+    if sys.platform != "linux":
+        pytest.skip("forks a process that has imported torch")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(PRELOADED)
+    return context
 
 
 def _be_rank(rank, arguments, environment, log):
