@@ -15,15 +15,15 @@ overrides:
   trainer.precision: bf16-mixed
   bounds.variation_images: 30
   bounds.measures:
-    - label_free_discrepancy
-    - {class_path: LabelFreeVariation, init_args: {images: 30}}
-    - {class_path: MixupVariation, init_args: {images: 100}}
+    - {class_path: LabelFreeDiscrepancy, init_args: {images: 400}}
+    - {class_path: LabelFreeVariation, init_args: {images: 20}}
+    - {class_path: MixupVariation, init_args: {images: 50}}
     - mixup_error
     - inverse_margin
-    - {class_path: Flatness, init_args: {images: 100, draws: 3, steps: 8}}
+    - {class_path: Flatness, init_args: {images: 100, draws: 2, steps: 8}}
     - path_norm
     - distance_from_init
-    - {class_path: SurrogateDisagreement, init_args: {images: 1000}}
+    - {class_path: SurrogateDisagreement, init_args: {images: 800, encoder_size: 112}}
 grid:
   data.train_size: [100, 200, 400]
   data.batch_size: [16, 32]

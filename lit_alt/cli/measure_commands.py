@@ -42,6 +42,10 @@ def certify(arguments: list[str]) -> None:
     certificate = certificates.certify(trained, **vars(options))
     print(*map(printable, certificate_lines(certificate)), sep="\n")
     print(f"\nThe certificate is in {folder / certificates.CERTIFICATE}")
+    if trained.folder.report.exists():
+        from lit_alt.reporting.report import write_report  # matplotlib is slow to import.
+
+        write_report(folder)
 
 
 def _folder_and_rest(command: str, arguments: list[str]) -> tuple[Path, list[str]]:

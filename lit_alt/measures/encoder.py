@@ -75,7 +75,12 @@ class Encoder:
         for some in pixels.split(BATCH_SIZES.get(self.device.type, BATCH_SIZES["accelerator"])):
             images = some.to(self.device).float().expand(-1, 3, -1, -1) / 255
             images = interpolate(images, self.size, mode="bicubic", antialias=True).clamp(0, 1)
-            output = model(pixel_values=((images - mean) / std).to(self.dtype))
+            try:
+                output = model(pixel_values=((images - mean) / std).to(self.dtype))
+            except (ValueError, AssertionError) as error:  # As from a model of one fixed size.
+                raise InputError(
+                    f"{self.name} failed: {error} Give another encoder_size."
+                ) from error
             # A transformer's class token, since its pooler may be untrained.
             tokens = output.last_hidden_state
             found.append(tokens[:, 0] if tokens.ndim == 3 else output.pooler_output.flatten(1))

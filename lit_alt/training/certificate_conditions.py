@@ -1,7 +1,9 @@
 """Finds out from a run's record what shaped its network, and refuses what would void a bound."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -21,11 +23,19 @@ BALANCE_P_VALUE = 0.001
 
 @dataclass
 class History:
-    """All that is known to have shaped a network, and the sources whose history is `unknown`."""
+    """All that is known to have shaped a network.
+
+    Attributes:
+        seen: The images on which it, or a run that it derives from, was trained or selected.
+        runs: The folders of those runs.
+        unknown: A name for each source of weights whose own history cannot be read.
+        starts: What the runs recorded of those of their `init_from` that are such sources.
+    """
 
     seen: list[Split] = field(default_factory=list)
     runs: set[Path] = field(default_factory=set)
     unknown: list[str] = field(default_factory=list)
+    starts: list[dict[str, Any]] = field(default_factory=list)
 
     def add(self, trained: Trained, data: ImageDataModule) -> "History":
         """Add a run, and each run that its settings name, as `init_from` or as a teacher."""
@@ -39,13 +49,14 @@ class History:
             is_followed = isinstance(value, str) and self._follow(value, data)
             if value and not is_followed and _may_bring_weights(key, str(value)):
                 self.unknown.append(f"What {path.resolve().name} took from {key} ({value})")
+                self.starts += [result.get("init_from", {})] * (key == "model.init_from")
         return self
 
     def _follow(self, setting: str, child: ImageDataModule) -> bool:
         """Add the run to which a setting leads. Returns whether its images could be compared."""
         place = expand_home(setting)
         folder = place.parent.parent if place.parent.name == "checkpoints" else place
-        if not RunFolder(folder).checkpoint.is_file():
+        if not os.path.isfile(RunFolder(folder).checkpoint):  # noqa: PTH113 (any text may come)
             return False
         if folder.resolve() in self.runs:
             return True
@@ -90,16 +101,13 @@ def check_population(data: ImageDataModule, *keys: str) -> None:
 
     if not any(getattr(data, key) for key in keys):
         return
-    (train, test), splits = data.read(), data.splits
-    set_aside = data.val_size + data.reference_size
-    is_subset = {
-        "train_size": len(splits.train) < len(train) - set_aside,
-        "labelled_size": len(splits.labelled) < len(splits.train),
-        "test_size": len(splits.test) < len(test),
-    }
+    train, test = data.read()
     counts = train.labels[train.labels >= 0].bincount(minlength=data.num_classes).tolist()
     for key in keys:
-        if is_subset[key] and chisquare(counts).pvalue < BALANCE_P_VALUE:
+        whole = (
+            len(test) if key == "test_size" else len(train) - data.val_size - data.reference_size
+        )
+        if (getattr(data, key) or whole) < whole and chisquare(counts).pvalue < BALANCE_P_VALUE:
             raise refusal(
                 f"data.{key} draws a class-balanced subset of data whose classes have from "
                 f"{min(counts):,} to {max(counts):,} images, so the two terms would be about "

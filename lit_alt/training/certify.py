@@ -24,8 +24,10 @@ from lit_alt.measures.images import SplitImages
 from lit_alt.measures.measure_list import shuffled_rows
 from lit_alt.measures.surrogate import FEWEST_FITTED, Classify, differ, fit_surrogate, winners
 from lit_alt.runs.folder import FORMAT_VERSION
-from lit_alt.runs.stored import add_values, is_run_folder
+from lit_alt.runs.identity import flatten
+from lit_alt.runs.stored import add_values, is_run_folder, read_run
 from lit_alt.runs.validity import heldout_uses
+from lit_alt.starting_weights import sha256_of
 from lit_alt.theory.concentration import check_delta, clopper_pearson_upper, surrogate_certificate
 from lit_alt.training.certificate_conditions import (
     History,
@@ -182,8 +184,14 @@ def _other_run(
     folder: Path, certified: Trained, data: ImageDataModule, most: int | None
 ) -> Surrogate:
     """Count another run on those training images that it was neither trained nor selected on."""
-    accelerator = {"trainer.accelerator": certified.config["trainer.accelerator"]}
-    trained = open_trained(folder, overrides=accelerator)
+    shared = ["trainer.accelerator"]
+    roots = [
+        dict(flatten(read_run(path)[0])).get("data.root")
+        for path in (folder, certified.folder.path)
+    ]
+    if roots[0] and roots[0] == roots[1]:  # If the data has moved, it has for both.
+        shared.append("data.root")
+    trained = open_trained(folder, overrides={key: certified.config[key] for key in shared})
     (own, *_), network = restore_finished(trained)
     classes = Description.of(own).class_names, Description.of(data).class_names
     if classes[0] != classes[1] or not are_comparable(own, data):
@@ -193,10 +201,16 @@ def _other_run(
         )
     check_population(own, "train_size")
     history, labelled = History().add(trained, own), data.splits.labelled
-    if certified.folder.path.resolve() in history.runs:
+    hashes = [start.get("sha256") for start in history.starts]
+    if certified.folder.path.resolve() in history.runs or sha256_of(certified.path) in hashes:
         raise refusal(
             f"the surrogate {folder} is the network itself, or derives from it through "
             "model.init_from or as its student. Train a surrogate from scratch."
+        )
+    if any(start.get("run", {}).get("source") == own.splits.source for start in history.starts):
+        raise refusal(
+            f"the surrogate {folder} began from a run on the same data, which can no longer be "
+            "opened to tell which images it saw. Train a surrogate from scratch."
         )
     fresh = (~copies_among(labelled, *history.seen)).nonzero()[:, 0]
     if not len(fresh):

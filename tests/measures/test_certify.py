@@ -144,8 +144,14 @@ def test_a_surrogate_must_leave_images_to_count_on_and_owe_nothing_to_the_networ
     with pytest.raises(InputError, match="derives from it"):
         run.certify(train("child", model__init_from=run.path))
     twin = shutil.copytree(run.path, "twin")
+    niece = train("niece", model__init_from=twin)
     with pytest.raises(InputError, match="leaves none"):
-        run.certify(train("niece", model__init_from=twin))
+        run.certify(niece)
+    shutil.rmtree(twin)
+    with pytest.raises(InputError, match="derives from it"):
+        run.certify(niece)
+    with pytest.raises(InputError, match="no longer be opened"):
+        other.certify(niece)
 
 
 def test_a_split_that_chose_the_weights_is_not_unlabelled_evidence(pair, tmp_path):

@@ -2,11 +2,14 @@ import shutil
 
 import pytest
 import torch
+from torch.utils.data import DataLoader
 
 import lit_alt
+from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.cli import main
 from lit_alt.errors import InputError
 from lit_alt.runs.identity import differences
+from tests.callbacks.own_modules import OwnModule, blobs, own_trainer, small_network
 from tests.helpers import (
     QUICKSTART,
     TINY_OVERRIDES,
@@ -18,7 +21,7 @@ from tests.helpers import (
     untimed,
     weights_of,
 )
-from tests.measures.own_measures import Faulty, WeightNorm
+from tests.measures.own_measures import Faulty, Vandal, WeightNorm
 
 OWN = "tests.measures.own_measures"
 LISTED = [
@@ -76,6 +79,14 @@ def test_the_command_measures_a_folder_of_runs_that_recorded_no_gap(capsys, tmp_
     run = lit_alt.load_run("runs/a")
     terms = run.validate({"bounds.every_n_epochs": 1})
     assert run.summary["gap/zero_one"] == terms["heldout/error"] - terms["bound/zero_one/train"]
+
+
+def test_the_callback_measures_a_users_own_module():
+    module, bounds = OwnModule(), GeneralizationBounds(measures=[Vandal(), "distance_from_init"])
+    own_trainer(bounds).fit(module, DataLoader(blobs(30, 0), 16), DataLoader(blobs(12, 1), 16))
+    start, end = small_network(), module.network
+    expected = sum((start[i].weight - end[i].weight).square().sum().item() for i in (0, 5)) / 30
+    assert bounds.terms["measure/distance_from_init"] == pytest.approx(expected)
 
 
 def test_a_faulty_measure_stops_a_run_early_and_never_at_its_end(capsys, stored):

@@ -62,7 +62,7 @@ def test_an_incomplete_grid_keeps_tau_and_says_why_it_lacks_the_rest(runs):
     bad = next(score for score in ranking.scores if score.name == "measure/bad")
     assert (bad.tau, bad.granulated_tau, bad.information) == (pytest.approx(-1), None, None)
     assert "cover 23 of the 24 combinations" in " ".join(ranking_table(ranking).notes)
-    assert len(ranking_figure([ranking]).axes) == 4
+    assert len(ranking_figure([ranking]).axes) == 6
 
 
 def test_two_settings_give_no_information_score(runs):
