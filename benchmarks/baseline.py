@@ -74,7 +74,6 @@ def train(parts: Parts, stopwatch: Stopwatch) -> None:
             logits = network(images[:, 0].to(device))
             errors += (logits.argmax(dim=1) != labels.to(device)).sum().item()
             stopwatch.on_validation_batch_end(None, None, logits)
-    stopwatch.on_validation_end()
 
 
 def _take(ready: list[Tensor], images: Tensor) -> Tensor:

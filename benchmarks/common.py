@@ -51,11 +51,9 @@ class Stopwatch(Callback):
     ) -> None:
         if self.heldout_start:
             self.heldout_images += len(logits)
+            self.heldout_s = now() - self.heldout_start
         else:
             self.heldout_start = now()
-
-    def on_validation_end(self, *_: Any) -> None:
-        self.heldout_s = now() - self.heldout_start
 
     @property
     def step_s(self) -> float:

@@ -19,6 +19,7 @@ from benchmarks import baseline
 from benchmarks.common import SETTING, Stopwatch, in_new_process, now, parts_of, peak_host_bytes
 from lit_alt.cli.process_setup import set_up_process
 from lit_alt.training.hardware import describe_hardware
+from lit_alt.training.process import contained
 from lit_alt.training.trial import try_parts
 
 FAST = "--config=configs/fast.yaml"
@@ -55,7 +56,7 @@ def matmul_rate(device: torch.device, precision: str) -> float:
 
 def measure(contender: str, flags: list[str], warm_up: int, steps: int) -> Timing:
     stopwatch = Stopwatch(warm_up, steps)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, contained():
         own = f"--run_dir={folder}", "--trainer.logger=false", f"--data.test_size={HELDOUT_IMAGES}"
         parts = parts_of([*SETTING, *CONTENDERS[contender][1], *own, *flags])
         data, trainer = parts.data, parts.trainer

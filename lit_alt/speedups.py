@@ -38,6 +38,16 @@ def fused(optimizer: Optimizer, trainer: Trainer) -> Optimizer:
     return SGD(groups, **settings | {"fused": True})
 
 
+def cpu_has_bfloat16() -> bool:
+    """Whether convolutions get bfloat16 instructions. Emulated, they are slower than float32."""
+    return bool(
+        torch.cpu._is_avx512_bf16_supported()
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        and os.environ.get("ONEDNN_MAX_CPU_ISA") not in ("AVX512_CORE", "AVX512_CORE_VNNI")
+    )
+
+
 def compiling_pays(trainer: Trainer, network: nn.Module, pixels: float) -> bool:
     """Whether to compile a run that trains on so many pixels, under `model.compile: auto`."""
     device = trainer.strategy.root_device

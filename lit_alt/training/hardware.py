@@ -12,6 +12,7 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.accelerators import CUDAAccelerator, MPSAccelerator
 
 from lit_alt.errors import InputError
+from lit_alt.speedups import cpu_has_bfloat16
 
 log = logging.getLogger(__name__)
 
@@ -65,16 +66,6 @@ def _cuda_fault() -> str | None:
     if built and 10 * major + minor < min(built):
         return f"it has no kernels for the {torch.cuda.get_device_name(0)}"
     return None
-
-
-def cpu_has_bfloat16() -> bool:
-    """Whether convolutions get bfloat16 instructions. Emulated, they are slower than float32."""
-    return bool(
-        torch.cpu._is_avx512_bf16_supported()
-        and torch.backends.cpu.get_cpu_capability() == "AVX512"
-        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-        and os.environ.get("ONEDNN_MAX_CPU_ISA") not in ("AVX512_CORE", "AVX512_CORE_VNNI")
-    )
 
 
 def device_settings(settings: dict[str, Any]) -> dict[str, Any]:
