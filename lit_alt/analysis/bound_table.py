@@ -1,4 +1,4 @@
-"""Each bound beside the quantity that it bounds."""
+"""Tabulates each bound beside the quantity that it bounds."""
 
 from decimal import Decimal
 from typing import NamedTuple

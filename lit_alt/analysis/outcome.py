@@ -9,22 +9,22 @@ from matplotlib.figure import Figure
 
 from lit_alt.analysis import plots
 from lit_alt.analysis.bound_table import Bound, bounds_in, format_table, kind_of
-from lit_alt.files import atomic_writer, write_text
+from lit_alt.files import write_text
 from lit_alt.measures.scores import Scores
 from lit_alt.measures.surfaces import Surfaces
 from lit_alt.measures.terms import Settings
+from lit_alt.reporting.charts import save_figure
 from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.runs.validity import broken_conditions
 from lit_alt.theory.spectral import Layer
 from lit_alt.version import __version__
 
-FIGURE_DPI = 130
 KINDS = "exact: true of these two samples. certified: with probability 1 − δ. proxy: no guarantee."
 
 
 @dataclass(frozen=True, repr=False)
 class Analysis:
-    """Printing it gives the table.
+    """The measurements of one network. Printing it gives the table of bounds.
 
     Attributes:
         terms: Every value, by the names of `lit_alt.keys`.
@@ -68,15 +68,16 @@ class Analysis:
         }
         if self.surfaces:
             drawn["cutout_loss"] = plots.cutout_losses(self.surfaces)
-            drawn["variation_by_class"] = plots.variation_by_class(self.terms, self.surfaces)
+            names = self.run.get("data", {}).get("class_names")
+            drawn["variation_by_class"] = plots.variation_by_class(self.terms, self.surfaces, names)
         return drawn
 
     def save(self, folder: Path | str, **about: Any) -> None:
-        """Writes analysis/*.png, and then analysis.json with `about` added."""
+        """Write each figure to analysis/ as PNG and PDF, then analysis.json with `about` added."""
         folder, drawn = Path(folder).expanduser(), self.figures()
         for name, figure in drawn.items():
-            with atomic_writer(folder / "analysis" / f"{name}.png") as file:
-                figure.savefig(file, format="png", dpi=FIGURE_DPI)
+            for suffix in "png", "pdf":
+                save_figure(figure, folder / "analysis" / f"{name}.{suffix}")
         surfaces, known = self.surfaces, self.run | self.terms
         record = {
             "format_version": FORMAT_VERSION,

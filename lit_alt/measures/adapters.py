@@ -1,4 +1,4 @@
-"""Where `GeneralizationBounds` finds a module's network, its images and its validation logits."""
+"""Finds a module's network, images and validation logits for `GeneralizationBounds`."""
 
 import math
 from abc import ABC, abstractmethod
@@ -21,6 +21,7 @@ from lit_alt.measures.loaders import DatasetImages, images_and_labels, images_of
 from lit_alt.measures.passes import HALF_PRECISION_TOLERANCE
 from lit_alt.measures.scores import Scores
 from lit_alt.module import Classifier
+from lit_alt.runs.validity import broken_conditions
 
 FULL_PRECISION_TOLERANCE = 1e-5
 GIVE_TRAIN_DATA = "Give GeneralizationBounds(train_data=...) the training set without augmentation."
@@ -56,7 +57,7 @@ class ModuleAdapter(ABC):
 
 
 class ClassifierAdapter(ModuleAdapter):
-    """lit_alt's `Classifier`, whose loaders give each image once and whose steps return logits."""
+    """Adapts lit_alt's `Classifier`, whose loaders give each image exactly once."""
 
     def __init__(self, trainer: Trainer, module: Classifier) -> None:
         self.module, self.network = module, _frozen(trainer, module)
@@ -67,7 +68,7 @@ class ClassifierAdapter(ModuleAdapter):
         )
 
     def heldout_scores(self) -> Scores:
-        """The scores of the evaluated images, without copies of training images if any remain."""
+        """Score the evaluated images, without copies of training images if any remain."""
         scores, loader = Scores.of(*self.module.evaluated()), self.module.trainer.val_dataloaders
         if not isinstance(loader, EvaluationLoader):  # A subclass's own, in an unknown order.
             return scores
@@ -80,7 +81,7 @@ class ClassifierAdapter(ModuleAdapter):
 
 
 class UserModuleAdapter(ModuleAdapter):
-    """A user's own module. Z is its first validation loader."""
+    """Adapts a user's own module. Its first validation loader gives the held-out images."""
 
     def __init__(
         self,
@@ -128,6 +129,15 @@ class UserModuleAdapter(ModuleAdapter):
         return Scores.of(logits, labels)
 
     def heldout_scores(self) -> Scores:
+        scores = self._gathered_scores()
+        if (count := len(scores.labels)) < len(self.heldout_images):
+            self.note(
+                f"Only {count:,} of the {len(self.heldout_images):,} validation images were "
+                "evaluated. The bounds are certified only if those are a random sample."
+            )
+        return scores
+
+    def _gathered_scores(self) -> Scores:
         own, self._scores = Scores.join(self._scores), []
         sampler, network = getattr(self.heldout_loader, "sampler", None), self.network
         if isinstance(sampler, DistributedSampler):
@@ -180,13 +190,22 @@ class UserModuleAdapter(ModuleAdapter):
         return loaders[0]
 
     def _to_device(self, batch: Any) -> Any:
-        """As Lightning treats a validation batch, the module's transfer hooks included."""
+        """Move a batch as Lightning does for validation, with the module's transfer hooks."""
         batch = self.trainer.precision_plugin.convert_input(batch)
         return self.trainer.strategy.batch_to_device(self.module._on_before_batch_transfer(batch))
 
 
+def early_stopping_warnings(trainer: Trainer) -> list[str]:
+    """Say why the bounds are not certified, if the Trainer stops early on a held-out value."""
+    callbacks = [
+        {"class_path": type(callback).__name__, "init_args": {"monitor": callback.monitor}}
+        for callback in trainer.early_stopping_callbacks
+    ]
+    return broken_conditions({"config": {"trainer": {"callbacks": callbacks}}})
+
+
 def network_of(module: LightningModule) -> nn.Module:
-    """The module itself if it has a `forward`, or else its one child that has weights."""
+    """Return the module itself if it has a `forward`, or else its one child that has weights."""
     if type(module).forward is not LightningModule.forward:
         return module
     children = [child for child in module.children() if any(True for _ in child.parameters())]
@@ -199,7 +218,7 @@ def network_of(module: LightningModule) -> nn.Module:
 
 
 def _same_images(first: Scores, second: Scores) -> bool:
-    """In any order, and up to the rounding of another device."""
+    """Whether two ranks scored the same images, in any order and up to rounding."""
     ours, theirs = first.margins.sort().values, second.margins.sort().values
     if not len(ours) or ours.shape != theirs.shape:
         return False

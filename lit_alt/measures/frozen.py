@@ -1,4 +1,4 @@
-"""A classifier under measurement."""
+"""Runs a classifier for a measurement, without changing it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +16,10 @@ Part = TypeVar("Part")
 
 @dataclass
 class FrozenNetwork:
-    """Each rank takes its `share` of the rows, and all then `gather` what they found."""
+    """A network that is being measured, on one rank or on several.
+
+    Each rank takes its `share` of the rows, and all then `gather` what they found.
+    """
 
     module: nn.Module
     device: torch.device
@@ -26,7 +29,7 @@ class FrozenNetwork:
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
-        """Eval mode, without autocast. Modes and random states are as before afterwards."""
+        """Use eval mode and no autocast, and restore the modes and random states afterwards."""
         modes = [(layer, layer.training) for layer in self.module.modules()]
         try:
             self.module.eval()
@@ -66,13 +69,13 @@ class FrozenNetwork:
 
 
 def logits_in(output: Any) -> Tensor | None:
-    """The output itself, or its `logits` where it is a record of several."""
+    """Return the output itself, or its `logits` where it is a record of several."""
     logits = output.get("logits") if isinstance(output, dict) else getattr(output, "logits", output)
     return logits if isinstance(logits, Tensor) else None
 
 
 def same_predictions(first: Tensor, second: Tensor, tolerance: float) -> bool:
-    """Equal up to a shift of each row, within that fraction of the largest difference in one."""
+    """Whether two batches of logits are equal up to a shift of each row, to a relative error."""
     if first.shape != second.shape:
         return False
     first, second = (z.float() - z.float().mean(dim=1, keepdim=True) for z in (first, second))

@@ -115,7 +115,7 @@ class StoredImages(Images):
 
 
 class _SeededItems(data.Dataset[Any]):
-    """Any random transform gives an image the same way at each epoch, and on each rank."""
+    """Seeds the transforms by image, so that each epoch and each rank sees the same draw."""
 
     def __init__(self, dataset: data.Dataset[Any], seed: int) -> None:
         self.dataset, self.seed = dataset, seed
@@ -129,7 +129,7 @@ class _SeededItems(data.Dataset[Any]):
 
 
 def _indices_drawn(loader: Any) -> Tensor:
-    """A sampler may keep a part of the data set back, as for validation."""
+    """Return the indices that a loader draws. Its sampler may keep some back, as for validation."""
     batches = loader.batch_sampler
     sampler = batches.sampler if type(batches) is data.BatchSampler else batches
     if isinstance(sampler, data.DistributedSampler):
@@ -148,7 +148,7 @@ def _indices_drawn(loader: Any) -> Tensor:
 
 
 def _listed_classes(dataset: Any) -> Tensor | None:
-    """Without loading an image, where the data set is of a usual kind."""
+    """Find the classes without loading an image, if the data set is of a usual kind."""
     if isinstance(dataset, data.Subset):
         whole = _listed_classes(dataset.dataset)
         return None if whole is None else whole[torch.as_tensor(dataset.indices)]

@@ -1,4 +1,4 @@
-"""What one forward pass says of each image."""
+"""Turns logits into a margin and a loss for each image."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from lit_alt.theory.margins import cross_entropies, margins
 
 
 class Scores(NamedTuple):
-    """A value for each image, on the CPU."""
+    """Each image's margin, cross-entropy and label, on the CPU."""
 
     margins: Tensor
     cross_entropies: Tensor

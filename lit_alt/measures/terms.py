@@ -1,4 +1,4 @@
-"""From what the passes found to the values of `lit_alt.keys`."""
+"""Computes the values of `lit_alt.keys` from what the forward passes found."""
 
 import math
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ NO_DISTANCE = "rademacher/log10_* are skipped: no weight has moved since they we
 
 @dataclass(frozen=True)
 class Settings:
-    """`GeneralizationBounds` describes each."""
+    """The settings of the bound terms, which `GeneralizationBounds` describes."""
 
     gamma: float
     delta: float
@@ -68,13 +68,13 @@ def decomposition_terms(train: Scores, heldout: Scores, classes: int, settings: 
 
 
 def with_trivial_bounds(terms: Terms) -> Terms:
-    """Put its loss's range in place of each bound on a true loss, as no held-out image gives."""
+    """Replace each bound on a true loss by that loss's range, which needs no held-out image."""
     bounds = (key for key in terms if key.endswith(("certified", "direct")))
     return terms | {key: terms[f"{key.rpartition('/')[0]}/variation"] for key in bounds}
 
 
 def variation_terms(surfaces: Surfaces) -> Terms:
-    """V of each image's own surface, then averaged: that of the averaged surface would be less."""
+    """Average each image's own variation. The variation of the averaged surface would be less."""
     labels = surfaces.labels
     terms: Terms = {"variation/count": len(labels)}
     present, counts = labels.unique(return_counts=True)
@@ -93,7 +93,10 @@ def variation_terms(surfaces: Surfaces) -> Terms:
 def equation_4_terms(
     terms: Terms, train: Scores, heldout: Scores, m: int, classes: int, settings: Settings
 ) -> Terms:
-    """`terms` has the cutout variation. `train` is a proportional sample of m training images."""
+    """Evaluate Equation 4 with the cutout variation in `terms`.
+
+    `train` is a sample of the m training images, in the classes' proportions.
+    """
     sampled = train.labels.bincount(minlength=classes).double()
     summed_loss = train.labels.bincount(ramp_loss(train.margins, settings.gamma), classes)
     mean_variation = terms["variation/cutout/total"]
@@ -114,12 +117,12 @@ def equation_4_terms(
 
 
 def on_unit_cube(head: Head) -> tuple[Tensor, Tensor]:
-    """The weight and bias that give the same logits from features scaled to [0, 1]."""
+    """Return the weight and bias that give the same logits from features scaled to [0, 1]."""
     return head.weight * (head.high - head.low), head.bias + head.weight @ head.low
 
 
 def head_radius(head: Head) -> float:
-    """The bias counts as the weight of a constant feature."""
+    """Return the last layer's norm, with its bias as the weight of a constant feature."""
     return math.hypot(head.weight.norm(), head.bias.norm())
 
 
@@ -139,7 +142,7 @@ def head_terms(head: Head, sampled: int, m: int, settings: Settings) -> Terms:
 
 
 def spectral_terms(chain: Chain, input_norm: float, m: int, settings: Settings) -> Terms:
-    """Empty while R is 0, as it is before any weight has moved."""
+    """Return the spectral terms, or none while no weight has moved and the complexity is 0."""
     complexity = log10_spectral_complexity(chain, input_norm)
     terms = {
         "rademacher/log10_spectral": complexity,

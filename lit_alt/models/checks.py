@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def check_logits(output: Any, count: int, num_classes: int) -> None:
-    """Cross-entropy accepts any width above the largest label, so nothing else would object."""
+    """Require one logit for each class. Cross-entropy would accept more without complaint."""
     if not isinstance(output, Tensor):
         remedy = "Wrap it in a module that returns only the logits."
         if any("aux" in field for field in getattr(output, "_fields", ())):
@@ -30,7 +30,7 @@ def check_logits(output: Any, count: int, num_classes: int) -> None:
 
 
 def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> None:
-    """Runs the network itself, so that lazy layers take their shapes and the layout is settled."""
+    """Check the network's output in eval mode. This also shapes lazy layers and picks a layout."""
     modes = {layer: layer.training for layer in network.modules()}
     network.eval()
     try:

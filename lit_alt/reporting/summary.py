@@ -52,7 +52,7 @@ def bound_caveats(result: Mapping[str, Any]) -> list[str]:
     sizes, count = result["sizes"], result["heldout/count"]
     if count < (size := sizes["val"] or sizes["test"]):
         found.append(f"The held-out values are for a sample of {count:,} of the {size:,} images.")
-    if copies := count - result["bound/heldout_count"]:
+    if (copies := count - result["bound/heldout_count"]) > 0:
         found.append(f"The bounds leave out held-out copies of training images: {copies:,}.")
     if "init_from" in result:
         found.append("The bounds assume that no held-out image had a part in model.init_from.")

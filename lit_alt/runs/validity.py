@@ -12,7 +12,7 @@ Record = Mapping[str, Any]
 
 CERTIFIED, VACUOUS, NOT_CERTIFIED = "certified", "vacuous", "not certified"
 # A callback may watch these without seeing the held-out split.
-TRAINING_KEYS = ("train/", "time/", "head/", "rademacher/", "epoch", "step")
+TRAINING_KEYS = ("train", "time/", "head/", "rademacher/", "epoch", "step")
 # The bounds on a gap that are not under bound/, each with the key of its loss's range.
 RANGE_KEYS = {
     "eq4/proxy": "bound/ramp/variation",
@@ -99,7 +99,7 @@ def lineage(result: Record) -> dict[str, Any]:
     """Return what a run that starts from this one's weights must know of it."""
     return {
         "source": result.get("source"),
-        "seed": result.get("seed"),
+        "draw": _draw(result),
         "val_size": _val_size(result),
         "used_heldout": bool(heldout_uses(result)),
     }
@@ -135,9 +135,14 @@ def _began_with_heldout(result: Record) -> bool:
     if not earlier or earlier["source"] != result.get("source"):
         # A network that was trained elsewhere had no reason to spare the images that we set aside.
         return bool(size and result.get("trained_elsewhere"))
-    if size and (size, result.get("seed")) != (earlier["val_size"], earlier["seed"]):
+    if size and (size, _draw(result)) != (earlier["val_size"], earlier["draw"]):
         return True
     return size == earlier["val_size"] and earlier["used_heldout"]
+
+
+def _draw(result: Record) -> list[Any]:
+    """Return what decides, beside their number, which images are set aside for validation."""
+    return [result.get("seed"), result.get("split_rule")]
 
 
 def _val_size(result: Record) -> int:

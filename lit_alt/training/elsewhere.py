@@ -7,7 +7,6 @@ from pathlib import Path
 from lit_alt.config.loading import Files, Overrides, load_config, override_pairs
 from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError
-from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.validity import verdict
 from lit_alt.starting_weights import sha256_of, weights_file
@@ -32,21 +31,27 @@ def adopt(
         `adopt("resnet20.yaml", {"model.init_from": "resnet20.pt"}, "runs/resnet20")`
     """
     folder, source = RunFolder(run_dir), dict(override_pairs(overrides)).get("model.init_from")
-    if folder.checkpoint.exists():
-        if source:
-            _check_same_weights(folder, source)
-    elif (files or source) and not folder.is_finished():
+    if not (files or source):
+        return
+    if folder.is_finished():
+        _check_same_weights(folder, source)
+    elif not folder.checkpoint.exists():
         config = load_config(files, overrides, base=NO_METHOD, ignore=ignore)
         if config["model.init_from"]:
             _record(config, folder)
 
 
-def _check_same_weights(folder: RunFolder, source: str) -> None:
-    stored = read_checkpoint(folder.checkpoint, tensors=False)
-    if "trained_elsewhere" in stored and stored["init_from"]["sha256"] != sha256_of(
-        weights_file(source)
-    ):
-        raise InputError(f"{folder.path} holds other weights than {source}. Give a new --run_dir.")
+def _check_same_weights(folder: RunFolder, source: str | None) -> None:
+    """Refuse a file that has been overwritten since the run copied its weights."""
+    try:
+        result = folder.read_result()
+        if not result.get("trained_elsewhere"):
+            return
+        path = weights_file(source or result["config"]["model"]["init_from"])
+    except InputError:  # The run needs neither file to be evaluated.
+        return
+    if result["init_from"]["sha256"] != sha256_of(path):
+        raise InputError(f"{folder.path} holds other weights than {path}. Give a new --run_dir.")
 
 
 @contained()

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -11,6 +12,7 @@ from lightning.pytorch import Trainer
 
 from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.data import ImageDataModule
+from lit_alt.data.custom import read_labelled
 from lit_alt.data.description import Description, EvaluationImages
 from lit_alt.errors import InputError
 from lit_alt.files import expand_home
@@ -23,7 +25,7 @@ from lit_alt.runs.stored import add_values
 from lit_alt.runs.validity import VACUOUS, selected_on_test, status_of
 from lit_alt.training.build import MakeData, instantiate
 from lit_alt.training.process import contained
-from lit_alt.training.ranks import check_relaunchable
+from lit_alt.training.ranks import check_relaunchable, ranks_end_together
 from lit_alt.training.trained import Trained
 from lit_alt.training.trainer import build_trainer
 
@@ -63,7 +65,8 @@ def validate(trained: Trained) -> dict[str, float]:
     """Return the held-out error and the bound terms. Warn of each bound that does not certify."""
     data, model, _, trainer = restore(trained, trained.whole_data)
     trained.check_images(data, "train")
-    trainer.validate(model, datamodule=data, verbose=False)
+    with ranks_end_together(trainer):
+        trainer.validate(model, datamodule=data, verbose=False)
     metrics, stored = model.epoch_metrics, trained.checkpoint
     if not (metrics and trainer.is_global_zero):
         return metrics
@@ -92,12 +95,11 @@ def test(
     """
     if name is not None:
         _check_can_keep(trained, images, name)
+    place = expand_home(images or "")
 
     def named_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
-        from lit_alt.data.custom import read_labelled
-
         described = trained.description or Description.of(data_class(**arguments))
-        found = read_labelled(expand_home(str(images)), described, arguments.get("label_column"))
+        found = read_labelled(place, described, arguments.get("label_column"))
         data = EvaluationImages(found, described)
         data.preprocessing = described.preprocessing(getattr(data_class, "preprocessing", None))
         return data
@@ -107,15 +109,13 @@ def test(
         trained.check_images(data, "test")
         for line in selected_on_test(trained.record):
             log.warning(line)
-    trainer.test(model, datamodule=data, verbose=False)
+    with ranks_end_together(trainer):
+        trainer.test(model, datamodule=data, verbose=False)
     if name is None:
         return model.epoch_metrics
     metrics = {k.replace("test/", f"test/{name}/", 1): v for k, v in model.epoch_metrics.items()}
     if trainer.is_global_zero:
-        about = {
-            "images": str(expand_home(str(images)).absolute()),
-            "checksum": data.checksums["test"],
-        }
+        about = {"images": str(place.absolute()), "checksum": data.checksums["test"]}
         add_values(trained.folder, {**metrics, f"test_set_{name}": about})
     return metrics
 
@@ -145,6 +145,7 @@ def _record_of(trained: Trained, data: ImageDataModule) -> dict[str, Any]:
 def analyze(trained: Trained) -> "Analysis":
     """Measure every bound term at full budget, and save the findings in the run's folder."""
     from lit_alt.analysis.full_budget import analyze_images  # matplotlib is slow to import.
+    from lit_alt.reporting.report import write_report
 
     folder = trained.folder
     if not folder.is_finished():
@@ -164,7 +165,7 @@ def analyze(trained: Trained) -> "Analysis":
     )
     heldout.were_trained_on = bool(copies.all())
     counts = {"heldout/count": len(whole), "bound/heldout_count": len(unseen)}
-    record = _record_of(trained, data) | counts
+    record = folder.read_result() | _record_of(trained, data) | counts
     analysis = analyze_images(
         FrozenNetwork(model.to(device), device),
         train,
@@ -176,4 +177,6 @@ def analyze(trained: Trained) -> "Analysis":
     )
     analysis = replace(analysis, run=record)
     analysis.save(folder.path, epoch=trained.checkpoint["epoch"], checksums=data.checksums)
+    with suppress(InputError):  # `report` says what is wrong, and the analysis is safe.
+        write_report(folder.path)
     return analysis

@@ -17,6 +17,7 @@ from lit_alt.files import expand_home, write_text
 from lit_alt.reporting.spreadsheet import as_text, for_excel
 from lit_alt.training.evaluate import restore
 from lit_alt.training.process import contained
+from lit_alt.training.ranks import ranks_end_together
 from lit_alt.training.trained import Trained
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,8 @@ def predict(trained: Trained, images: str | Path | None, out: str | Path | None)
         return _ImageFiles(found, described, getattr(data_class, "preprocessing", None))
 
     data, model, _, trainer = restore(trained, make_data)
-    trainer.predict(model, datamodule=data, return_predictions=False)
+    with ranks_end_together(trainer):
+        trainer.predict(model, datamodule=data, return_predictions=False)
     logits, labels = model.evaluated()
     confidences, predictions = (values.tolist() for values in logits.softmax(dim=1).max(dim=1))
     if isinstance(data, _ImageFiles):

@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 import torch
+from lightning.pytorch import Trainer
+from lightning.pytorch.callbacks import EarlyStopping
 from scipy.stats import beta
 
 import lit_alt
 from lit_alt.cli import main
 from lit_alt.data import Split
 from lit_alt.data.loaders import EvaluationLoader, batch_size_for
+from lit_alt.measures.adapters import early_stopping_warnings
 from lit_alt.reporting.summary import bound_table, caveats
 from lit_alt.runs.validity import broken_conditions, selected_on_test, status_of
 from tests.helpers import EXPERIMENTS, ROOT, fit, result_of
@@ -114,3 +117,11 @@ def test_a_limited_evaluation_samples_every_class(limit, ranks):
 def test_evaluation_batches_are_sized_by_pixels():
     sizes = [batch_size_for(250, (3, side, side)) for side in (8, 32, 64, 224, 1024)]
     assert sizes == [250, 250, 62, 5, 1]
+
+
+def test_a_trainer_of_ones_own_is_warned_of_early_stopping():
+    callbacks = [EarlyStopping("val_loss"), EarlyStopping("train_loss")]
+    (warning,) = early_stopping_warnings(
+        Trainer(callbacks=callbacks, accelerator="cpu", logger=False)
+    )
+    assert warning.startswith("Not certified: EarlyStopping watched val_loss")

@@ -1,5 +1,7 @@
 import csv
 import shutil
+from dataclasses import astuple
+from pathlib import Path
 
 import pytest
 import torch
@@ -103,3 +105,21 @@ def test_resizing_and_normalisation_reach_every_use_of_the_run():
 )
 def test_bad_normalisation_is_refused(capsys, flags, message):
     assert message in error_of(capsys, fit_arguments("run", *flags))
+
+
+def test_a_named_test_set_is_kept_with_the_run(finished_run, capsys):
+    run, test = lit_alt.load_run(shutil.copytree(finished_run, "run")), Digits(test_size=61)
+    for row, (image, label) in enumerate(zip(*astuple(test.splits.test), strict=True)):
+        if label < 4:  # A test set may lack classes.
+            Path(f"some/{label}").mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image[..., 0].numpy()).save(f"some/{label}/{row}.png")
+    printed = evaluate(capsys, "test", "--run_dir=run", "--images=some", "--name=low")
+    assert printed["test/low/count"] == (test.splits.test.labels < 4).sum()
+    again = run.test(images="some", name="again")["test/again/error"]
+    summary = lit_alt.load_run("run").summary
+    assert summary["test/low/error"] == run.summary["test/again/error"] == again
+    for label in range(4):
+        assert summary[f"test/low/class_error/{label}"] == summary[f"test/class_error/{label}"]
+    assert summary["test/error"] == result_of(finished_run)["test/error"]
+    for flags in ["--name=low"], ["--name=a/b", "--images=some"], ["--name=ece", "--images=some"]:
+        assert "name" in error_of(capsys, ["test", "--run_dir=run", *flags])

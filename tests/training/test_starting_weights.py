@@ -193,3 +193,17 @@ def test_torchvisions_pretrained_weights_get_a_new_last_layer(monkeypatch):
     network = parts_of([*flags, "--trainer.logger=false"]).model.backbone
     assert torch.equal(network.conv1[0].weight, weights["conv1.0.weight"])
     assert network.fc.out_features == 10
+
+
+def test_weights_come_from_the_hub_at_a_revision(monkeypatch):
+    source, network = small(), small()
+    save_file(source.state_dict(), "me-net-v1.safetensors")
+
+    def download(repository, file, revision):
+        return f"{repository.replace('/', '-')}-{revision}.safetensors" if revision else 1 / 0
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    load_starting_weights(network, "hf-hub:me/net@v1")
+    assert torch.equal(network[0].weight, source[0].weight)
+    with pytest.raises(InputError, match="cannot download"):
+        load_starting_weights(network, "hf-hub:me/net")
