@@ -15,6 +15,7 @@ from lit_alt.measures.adapters import (
     ClassifierAdapter,
     ModuleAdapter,
     UserModuleAdapter,
+    early_stopping_warnings,
     network_of,
 )
 from lit_alt.measures.all_terms import Sides, measure_terms, variation_rows
@@ -135,6 +136,9 @@ class GeneralizationBounds(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.every_n_epochs and not trainer.enable_validation:
             self._note("The bound terms are skipped: they need validation batches.")
+        elif self.every_n_epochs:
+            for line in early_stopping_warnings(trainer):
+                self._note(line)
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._measuring, self._seconds = self._is_due(trainer), 0.0

@@ -43,11 +43,11 @@ def analyze(arguments: list[str]) -> None:
     if places.keys() != {"run_dir"}:
         raise InputError("analyze takes a run's folder, and its last checkpoint: analyze RUN_DIR.")
     folder = RunFolder(places["run_dir"])
-    adopt(flags.files, flags.overrides, folder.path)
-    if not (folder.config.is_file() or folder.checkpoint.is_file()):
+    may_be_new = bool(flags.files) or "model.init_from" in dict(flags.overrides)
+    if not (may_be_new or folder.config.is_file() or folder.checkpoint.is_file()):
         raise InputError(f"There is no run in {folder.path}. Give a folder that fit wrote.")
     print(evaluate.analyze(_open(flags)[0]))
-    print(f"\nResults are in {folder.path}\n  analysis.json, analysis/*.png")
+    print(f"\nResults are in {folder.path}\n  analysis.json, analysis/*.png and *.pdf, report.html")
 
 
 def _flags(arguments: list[str]) -> Flags:
@@ -63,7 +63,7 @@ def _open(flags: Flags, *own_keys: str) -> tuple[Trained, dict[str, str]]:
     keys = "run_dir", "ckpt_path", *own_keys
     own = given_values(flags.files, flags.overrides, keys)
     run_dir, ckpt_path = own.get("run_dir"), own.get("ckpt_path")
-    if run_dir and not ckpt_path:
+    if run_dir and not (ckpt_path or flags.print_config):
         adopt(flags.files, flags.overrides, run_dir, keys)
     trained = open_trained(run_dir, ckpt_path, flags.files, flags.overrides, ignore=keys)
     if flags.print_config:
