@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 from lit_alt.errors import InputError, RunError, check_range
 from lit_alt.files import atomic_writer, expand_home
+from lit_alt.speedups import cpu_has_bfloat16
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 DEFAULT_SIZE = 224
@@ -43,7 +44,7 @@ class Encoder:
     def __post_init__(self) -> None:
         check_range("The encoder's image size", self.size, SMALLEST_SIZE)
         on_gpu = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
-        on_cpu = self.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+        on_cpu = self.device.type == "cpu" and cpu_has_bfloat16()
         self.dtype = torch.bfloat16 if on_gpu or on_cpu else torch.float32
         self._source, version = self.name if "/" in self.name else f"timm/{self.name}", []
         if (local := expand_home(self.name)).is_dir():
