@@ -12,7 +12,8 @@ log = logging.getLogger(__name__)
 
 MOST_CLASSES_LISTED = 10
 MOST_COPIES_LISTED = 5
-ROW = "  {:<10} {:>9} {:>16} {:>7} {:>7}"
+COLUMNS = ("", "images", "per class", "blank", "repeats", "also in train")
+ROW = "  {:<9} {:>9} {:>14} {:>6} {:>8} {:>14}"
 
 
 def log_overview(data: ImageDataModule, listing: Path | None = None) -> None:
@@ -20,37 +21,40 @@ def log_overview(data: ImageDataModule, listing: Path | None = None) -> None:
     splits = data.splits
     names = [*map(str, getattr(data, "class_names", None) or range(data.num_classes))]
     listed = ", ".join(names[:MOST_CLASSES_LISTED]) + ", ..." * (len(names) > MOST_CLASSES_LISTED)
-    lines = [
-        f"{len(names):,} classes: {listed}",
-        ROW.format("", "images", "a class", "copies", "blank"),
-    ]
+    lines = [f"{len(names):,} classes: {listed}", ROW.format(*COLUMNS)]
     labelled = None if splits.labelled is splits.train else splits.labelled
     shown = {"train": splits.train, "labelled": labelled, "reference": splits.reference}
+    copies = {name: _named_copies(data, name, getattr(splits, name)) for name in ("val", "test")}
     for name, split in (shown | {"val": splits.val, "test": splits.test}).items():
         if split:
-            seen = splits.seen if name in ("val", "test") else ()
-            lines.append(ROW.format(name, *_counts(split, seen, data.num_classes)))
+            sizes = split.labels[split.labels != NO_LABEL].bincount(minlength=data.num_classes)
+            each = " to ".join(f"{n:,}" for n in sorted({int(sizes.min()), int(sizes.max())}))
+            counts = (
+                int(split.blank.sum()),
+                _repeats(split),
+                len(copies[name]) if name in copies else "",
+            )
+            lines.append(ROW.format(name, f"{len(split):,}", each, *counts).rstrip())
     log.info("\n".join(lines))
 
-    found = [*_named_copies(data, "val", splits.val), *_named_copies(data, "test", splits.test)]
-    if found:
+    if found := copies["val"] + copies["test"]:
         lines = found[:MOST_COPIES_LISTED]
         if listing and found[MOST_COPIES_LISTED:]:
             write_text(listing, "\n".join(found) + "\n")
             lines.append(f"All are in {listing}.")
         log.warning(
-            f"Training also sees {len(found):,} of the held-out and test images. They flatter the "
-            "error, and no certified bound counts them:\n  " + "\n  ".join(lines)
+            f"{len(found):,} of the held-out and test images are copies of training images. They "
+            "flatter the error, and no certified bound counts them:\n  " + "\n  ".join(lines)
+        )
+    if data.keeps_copies_together and (repeats := _repeats(splits.heldout)):
+        log.warning(
+            f"{repeats:,} held-out images repeat another, and the bounds count each as a draw of "
+            "its own. If the files were duplicated, remove the duplicates."
         )
 
 
-def _counts(split: Split, seen: tuple[Split | None, ...], classes: int) -> list[str]:
-    """A copy is an image that training sees too, or that came earlier in its own split."""
-    sizes = split.labels[split.labels != NO_LABEL].bincount(minlength=classes)
-    low, high = int(sizes.min()), int(sizes.max())
-    new = {*image_keys(split)} - {key for other in seen if other for key in image_keys(other)}
-    each = f"{low:,}" if low == high else f"{low:,} to {high:,}"
-    return [f"{len(split):,}", each, f"{len(split) - len(new):,}", f"{int(split.blank.sum()):,}"]
+def _repeats(split: Split) -> int:
+    return len(split) - len({*image_keys(split)})
 
 
 def _named_copies(data: ImageDataModule, name: str, split: Split) -> list[str]:

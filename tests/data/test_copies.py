@@ -83,7 +83,8 @@ def test_the_overview_counts_each_split_and_names_every_copy(tmp_path, said):
     seen = brute_force(test, train).any(1)
     repeated = brute_force(test, test).tril(-1).any(1)
     blank = (test.images.flatten(1).float().std(1) == 0).sum()
-    assert f"test 30 15 {(seen | repeated).sum()} {blank}" in " ".join(said.text.split())
+    assert f"test 30 15 {blank} {repeated.sum()} {seen.sum()}" in " ".join(said.text.split())
+    assert f"{repeated.sum()} held-out images repeat another" in said.text
     assert "2 classes: 0, 1" in said.text
     names = [f"test image {row}" for row in seen.nonzero()[:, 0].tolist()]
     assert (tmp_path / "copies.txt").read_text().splitlines() == names

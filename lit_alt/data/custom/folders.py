@@ -48,7 +48,7 @@ def list_folders(root: Path) -> Listings:
     folders = [folder for folder in folders if folder not in spare]
     plain = _plainly_named_splits(folders)
     if splits := plain or _similarly_named_splits(folders):
-        listings = {}
+        listings: Listings = {}
         for folder, split in splits.items():
             if split in listings:
                 raise InputError(

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -132,7 +132,7 @@ class LabelFiles:
             with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
                 reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
                 for cells in reader:
-                    if any(cells := [cell.strip() for cell in cells]):
+                    if any(cells := [*map(_tidy, cells)]):
                         yield reader.line_num, cells
 
         def images_named(delimiter: str) -> int:
@@ -144,7 +144,9 @@ class LabelFiles:
                 return None
             table = [*rows(delimiter)]
         # Above the header there may be a title. A table may also have no header at all.
-        top = next((n for n, (_, cells) in enumerate(table) if sum(map(bool, cells)) > 1), 0)
+        full = [n for n, (_, cells) in enumerate(table[:ROWS_TRIED]) if sum(map(bool, cells)) > 1]
+        above = takewhile(lambda n: not any(map(self._candidates, table[n][1])), full)
+        top = [*(n for n in above if first_column(table[n][1], LABEL_COLUMNS)), *full, 0][0]
         header = table[top][1]
         if any(map(self._candidates, header)) and not first_column(header, LABEL_COLUMNS):
             return LabelFile(path, [str(n + 1) for n in range(len(header))], table[top:])
@@ -169,7 +171,6 @@ class LabelFiles:
             if images[1:]:
                 raise ValueError(f"line {line} could mean {some_of(images)}, so it needs a folder")
             if images:
-                label = re.sub(r"^(-?\d+)[.,]0+$", r"\1", label.replace("\N{MINUS SIGN}", "-"))
                 split = split or self._folder_split(*images) or "train"
                 yield line, split, images[0], "" if folded(label) in NO_VALUE else label
             else:
@@ -225,3 +226,8 @@ class LabelFiles:
     def _folder_split(self, image: Path) -> str | None:
         folders = image.relative_to(self.root).parts[:-1]
         return next(filter(None, map(split_within, folders)), None)
+
+
+def _tidy(cell: str) -> str:
+    """Undo what programs do to a whole number, such as writing 12.0 for 12."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell.strip().replace("\N{MINUS SIGN}", "-"))

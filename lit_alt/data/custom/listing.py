@@ -144,7 +144,7 @@ def training_classes(listings: Listings) -> list[str]:
             f"-1 is read as a class of {train.where}. To have it mark unlabelled images, use it "
             "only in the training split, beside two or more classes."
         )
-    present = {*train.labels}
+    present = Counter(train.labels)
     if empty := [name for name in classes if name not in present]:
         raise InputError(
             f"{train.where} has no images of the class {some_of(empty)}. "
@@ -156,6 +156,9 @@ def training_classes(listings: Listings) -> list[str]:
             f"{train.where} has {found}, and training needs two or more classes. "
             "Point data.root at the data of all classes."
         )
+    lone = [repr(name) for name in classes if present[name] == 1]
+    if 0 < len(lone) < len(classes) / 2:
+        log.warning(f"The class {some_of(lone)} has only one image. Is its label mistyped?")
     spellings = Counter(map(folded, classes))
     if alike := [repr(name) for name in classes if spellings[folded(name)] > 1]:
         log.warning(f"{some_of(alike)} are separate classes. If they are one, merge them.")

@@ -136,7 +136,7 @@ class Custom(ImageDataModule):
             test = self._listings.get("test")
         except InputError as error:
             raise NoTestSplit(str(error)) from error
-        images = test and _read_scored(test, trained)
+        images = _read_scored(test, trained) if test else None
         if not images and self._is_data_of(trained, checksums):
             images = self._loaded.splits["test"]
         if not images:
@@ -296,8 +296,11 @@ def list_data(root: Path, label_column: str | None = None, choices: str = CHOICE
         raise InputError(f"There are no images under {root}. {choices}")
     if tables and (label_files := LabelFiles(tables, root)).tables:
         return label_files.or_folders(label_column)
-    if label_column:
-        raise InputError(f"data.label_column is set, but no CSV file names the images in {root}.")
+    if label_column or (tables and len(image_folders) == 1):
+        raise InputError(
+            f"No CSV file under {root} has a column with the names of its images and one of "
+            "labels. Check the names, and save the file as CSV UTF-8."
+        )
     return list_folders(root)
 
 

@@ -43,6 +43,7 @@ def write_kaggle(root, header="file,label\n", form="{row}.png,{name}", change=st
         lambda text: text.replace(",", "\t"),
         lambda text: text.replace("file,label", '"FILE", "Label " '),
         lambda text: "My insects,,\n,,\n" + text.replace("\n", ",\n"),
+        lambda text: "Exported,today\n" + text,
         lambda text: text.partition("\n")[2],
         lambda text: "\n".join(["file,label", *text.split()[:0:-1], text.split()[1]]),
     ],
@@ -57,7 +58,7 @@ def test_a_table_as_spreadsheets_save_it(tmp_path, said, change):
 @pytest.mark.parametrize(
     ("header", "form"),
     [
-        ("id,breed", "{row},{name}"),
+        ("id,breed", "{row}.0,{name}"),
         ("Class,Image", "{label}.0,{row}.PNG"),
         (",label,id", "{back},{label},{row}"),
         ("path,age,target", r"C:\me\{split}_images\{row}.png,{back},{name}"),
@@ -113,6 +114,17 @@ def test_faulty_rows_are_named(tmp_path, more, complaint):
     with (write_kaggle(tmp_path) / "train.csv").open("ab") as file:
         file.write(more)
     assert complaint in refusal(tmp_path)
+
+
+def test_a_label_that_occurs_once_is_questioned(tmp_path, said):
+    custom(write_kaggle(tmp_path, change=lambda text: text.replace("35.png,ç", "35.png,c"))).read()
+    assert "'cat' has only one image" in said.text
+
+
+def test_a_table_that_names_no_image_is_blamed(tmp_path):
+    write_images(tmp_path / "images", SPLITS["train"][0])
+    (tmp_path / "labels.csv").write_text("file,label\n" + lines("train"), encoding="utf-16")
+    assert "CSV UTF-8" in refusal(tmp_path)
 
 
 def test_nothing_ambiguous_is_guessed(tmp_path):
