@@ -1,0 +1,19 @@
+# Fashion-MNIST at half its size, with 25 labels a class. Add --data.root FILE.npz.
+extends: [recipe.yaml]
+data:
+  class_path: lit_alt.data.Custom
+  init_args:
+    image_size: 14
+    flip: true
+    labelled_size: 250
+trainer:
+  max_steps: 500
+vars:
+  cutout_size: 5
+  # Chosen by experiments/few_labels_fashion_tuning.yaml.
+  weight_decay: 5.0e-4
+  dual_weight: 0.1
+  pi_weight: 100
+  vat_radius: 1.5
+  teacher_weight: 100
+  threshold: 0.95

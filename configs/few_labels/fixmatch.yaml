@@ -1,0 +1,4 @@
+extends: [../method/fixmatch.yaml]
+model:
+  regularizer:
+    threshold: ${vars.threshold}

@@ -1,0 +1,4 @@
+extends: [../method/pi.yaml]
+model:
+  regularizer:
+    weight: ${vars.pi_weight}
