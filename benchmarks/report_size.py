@@ -20,7 +20,7 @@ from PIL import Image
 STORED = Path(__file__).parents[1] / "tests/format_v1_sweep/runs/grid"
 METHODS = "Standard", "SingleCutout", "VAT", "PiModel", "MeanTeacher", "FixMatch"
 # Comparisons, rows of each, and seeds. The second is the hardest for size: it gets every chart.
-SHAPES = (50, 3, 3), (4, 14, 8), (450, 1, 1)
+SHAPES = (50, 3, 3), (3, 15, 10), (450, 1, 1)
 NOISY = ("bound/", "variation/", "eq4/", "head/", "rademacher/", "heldout/", "train/")
 
 

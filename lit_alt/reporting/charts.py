@@ -50,7 +50,7 @@ def add_legend(axes: Any) -> float:
     """Put the legend under the axis's label, where it covers nothing. Returns its inches."""
     labels = axes.get_legend_handles_labels()[1]
     columns = 2 if max(map(len, labels), default=0) <= 20 else 1
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.6}
+    place = {"loc": "upper center", "bbox_to_anchor": (0.42, 0), "borderaxespad": 3.6}
     look = {"frameon": False, "fontsize": FONT_POINTS, "columnspacing": 1, "labelspacing": 0.3}
     if labels:
         axes.legend(ncols=columns, **place, **look)

@@ -1,5 +1,6 @@
 """Draws the charts of `panels`, for a run or for the methods of a comparison."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from lit_alt.keys import table_name
 from lit_alt.reporting import charts
@@ -26,18 +27,19 @@ Looks = dict[str, dict[str, Any]]
 MOST_MARKERS = 30
 MOST_POINTS = 400  # Over all of a chart's methods, for each key.
 MOST_ROWS = 40
+STEPS = (1, 2, 5, 10)
 STYLES = ("-", "--")
 MARKERS = "osD^vPX"
 
 
 def looks_of(comparisons: Sequence[Comparison]) -> Looks:
     """Give each method its look. A built-in method has the same one in every study."""
-    fixed = [name.replace("Dual-cutout", "Dual-cutout (code)") for name in METHODS.values()]
-    fixed.append("Dual-cutout (text)")
+    fixed = [*METHODS.values(), "Dual-cutout (text)"]
     free, places = count(len(fixed)), dict[str, int]()
     for group in (group for each in comparisons for group in each.groups):
         if group.family not in places:
             name = method_name(group.settings)
+            name = name if name in fixed else name.partition(" (")[0]
             is_first = name in fixed and fixed.index(name) not in places.values()
             places[group.family] = fixed.index(name) if is_first else next(free)
     # Ten strong colours, then their pale versions.
@@ -125,13 +127,14 @@ def gap_figure(groups: Sequence[Group], term: str, looks: Looks) -> Figure | Non
     figure, (axes,) = figure_of("")
     _draw_gaps(axes, groups, term, looks)
     if len({group.family for group in groups}) <= len(MARKERS) + 1:
-        _with_legend(figure)
+        figure.set_figheight(2.3 + add_legend(axes))
     return figure
 
 
 def _names(comparison: Comparison) -> list[str]:
     groups = comparison.groups[:MOST_ROWS]
-    return [plain(group.name + " (missing)" * (not group.trials), 24) for group in groups]
+    names = ((g.family if g.candidates else g.name) + " (missing)" * (not g.trials) for g in groups)
+    return [plain(re.sub(r"\b(model|data|trainer)\.[\w.]*?(?=\w+=)", "", n), 26) for n in names]
 
 
 def _height(comparison: Comparison) -> float:
@@ -156,7 +159,7 @@ def _draw_seeds(axes: Any, comparison: Comparison, looks: Looks) -> None:
     if len(groups) < len(comparison.groups):
         axes.set_ylabel(f"the first {MOST_ROWS} of {len(comparison.groups)} rows")
     axes.set_xlabel(plain(f"{_axis_label(groups, metric)} (bar: mean)", 30))
-    axes.xaxis.set_major_locator(MaxNLocator(3))
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=STEPS))
     _set_unit(axes.xaxis, metric)
 
 
@@ -170,7 +173,7 @@ def _draw_gaps(axes: Any, groups: Sequence[Group], term: str, looks: Looks) -> N
         axes.text(0.5, 0.5, "not recorded", ha="center", transform=axes.transAxes)
     axes.set_xlabel(plain(_axis_label(groups, term), 60, lines=1))
     axes.set_ylabel("held-out − training error")
-    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=STEPS))
     _set_unit(axes.xaxis, term)
     _set_unit(axes.yaxis, GAP)
 
@@ -226,14 +229,14 @@ def _line(axes: Any, epochs: list[float], values: Any, spread: Any, most: int, *
 def _against_epochs(figure: Figure, chart: Chart) -> Figure:
     (axes,) = figure.axes
     axes.set_xlabel("epoch")
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=STEPS, integer=True, min_n_ticks=1))
+    axes.update_datalim([(0, 0)], updatey=False)
     _set_unit(axes.yaxis, chart.keys[0])
-    return _with_legend(figure)
-
-
-def _with_legend(figure: Figure) -> Figure:
-    """Add the legend, and the height that it needs."""
-    figure.set_figheight(2.1 + add_legend(figure.axes[0]))
+    # Fixed margins, in inches: they keep these charts aligned, and halve the time to draw one.
+    below = 0.5 + add_legend(axes)
+    figure.set_figheight(height := below + 1.9)
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(left=0.18, right=0.97, bottom=below / height, top=1 - 0.35 / height)
     return figure
 
 
@@ -251,4 +254,4 @@ def _axis_label(groups: Sequence[Group], key: str) -> str:
 
 def _set_unit(axis: Any, key: str) -> None:
     if is_per_cent(key):
-        axis.set_major_formatter(PercentFormatter(xmax=1))
+        axis.set_major_formatter(lambda value, _: f"{round(100 * value, 9):zg}%".replace("-", "−"))

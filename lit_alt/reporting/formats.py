@@ -10,7 +10,7 @@ from typing import Any
 from lit_alt.reporting.tables import Best, Table
 
 PAGE_WIDTH = 100
-WIDEST_CELL = 32
+WIDEST_CELL = 42
 WIDEST_HEADING = 12
 GUTTER = "  "
 # Within a word, an underscore is not emphasis.

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 from lit_alt.reporting import findings
@@ -69,33 +71,36 @@ def about_study(study: Study, of_each: bool) -> list[str]:
         "runner-up excludes 0."
         for name, count in (+wins).most_common(3)
     ]
-    if rankings:
-        metric = comparisons[0].metric
-        means = [mean.mean for _, r in rankings if (mean := findings.summary_of(r[0], metric))]
-        low, high = _with_unit(min(means), metric), _with_unit(max(means), metric)
-        sentences.append(f"Their best means of the {words_for(metric)} run from {low} to {high}.")
+    winners = [replace(r[0], family=f"{r[0].family} on {each.name}") for each, r in rankings]
+    if overall := findings.ranked(Comparison("", winners, metric := comparisons[0].metric)):
+        mean = fmean(findings.values_by_seed(overall[0], metric).values())
+        sentences.append(
+            f"The best mean {words_for(metric)} of all is {_with_unit(mean, metric)}, "
+            f"for {overall[0].family}."
+        )
     return [" ".join(sentences)]
 
 
 def about_comparison(comparison: Comparison) -> list[str]:
-    """Say what tuning chose, which method is best, and whether the seeds can tell."""
-    metric, ranked = comparison.metric, findings.ranked(comparison)
-    sentences = [
-        f"Validation error chose {group.name}, of {len(group.candidates)} settings."
-        for group in comparison.groups
-        if group.candidates
-    ]
+    """Say which method is best, whether the seeds can tell, and what tuning chose."""
+    metric, groups, ranked = comparison.metric, comparison.groups, findings.ranked(comparison)
+    sentences = []
     if ranked and (mean := findings.summary_of(best := ranked[0], metric)):
-        which = "the best" if len(ranked) > 1 else "this"
         sentences.append(
-            f"{best.family} has {which} mean {words_for(metric)} over {mean.n} "
-            f"seed{'s' * (mean.n > 1)}: {_with_unit(mean.mean, metric)}."
+            f"{best.family} has {'the best' if ranked[1:] else 'this'} mean {words_for(metric)} "
+            f"over {mean.n} seed{'s' * (mean.n > 1)}: {_with_unit(mean.mean, metric)}."
         )
-        first = next(group for group in comparison.groups if any(group is g for g in ranked))
-        rivals = {g.family: g for g in [first, *ranked[1:2]] if g is not best}
+        first = next(group for group in groups if any(group is other for other in ranked))
+        rivals = {group.family: group for group in [first, *ranked[1:2]] if group is not best}
         sentences += [_against(best, rival, metric) for rival in rivals.values()]
-    if missing := sum(len(group.missing) for group in comparison.groups):
-        sentences.append(f"{missing} of {missing + len(comparison.trials)} runs gave no result.")
+        if len(ranked) > 2 and mean.n > 1:
+            sentences.append(f"No interval allows for picking the best of {len(ranked)}.")
+    if tuned := [group for group in groups if group.candidates]:
+        chosen = f"the settings of {len(tuned)} methods" if tuned[1:] else tuned[0].name
+        sentences.append(f"Validation error chose {chosen}.")
+    rows = [row for group in groups for row in group.candidates or [group]]
+    if missing := sum(len(row.missing) for row in rows):
+        sentences.append(f"Runs that are missing: {missing}.")
     return sentences
 
 

@@ -47,7 +47,7 @@ Pictures = dict[str, str]
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 ERROR_CURVES = SECTIONS["Error curves"][0]
 # These keep the page of a large sweep small and quick. They count comparisons, and rows of one.
-MOST_WITH_ALL_CHARTS, MOST_WITH_ERROR_CURVES, MOST_CURVES = 4, 60, 12
+MOST_WITH_ALL_CHARTS, MOST_WITH_ERROR_CURVES, MOST_CURVES = 3, 60, 12
 
 
 def write_report(

@@ -177,5 +177,5 @@ def test_many_comparisons_get_their_tables_and_one_chart_each(runs):
     for depth in range(report.MOST_WITH_ALL_CHARTS + 1):
         runs.add("standard", 0, depth / 10, {"model.backbone.depth": depth})
     page = page_of(runs.root)
-    assert page.count('alt="Error"') == page.count("depth=4: test error") * 5 == 5
+    assert page.count('alt="Error"') == len(re.findall(r"depth=\d: test error", page)) == depth + 1
     assert 'alt="Loss"' not in page
