@@ -149,6 +149,8 @@ def caveats_of(comparison: Comparison) -> list[str]:
     notes = list(dict.fromkeys(note for run in runs for note in caveats(run.result)))
     if any(group.candidates for group in groups):
         notes.append("A setting that validation error chose has no certified bounds.")
+    if any(run.result.get("trained_elsewhere") for run in runs):
+        notes.append("A network that was trained elsewhere has the method name of its config.")
     finished = [group for group in groups if group.trials]
     has_namesakes = len({method_name(group.settings) for group in finished}) < len(finished)
     if has_namesakes and comparison.metric.startswith("test/"):

@@ -60,17 +60,16 @@ def about_study(study: Study, of_each: bool) -> list[str]:
         several = len(comparisons) > 1
         return [f"{c.name}: " * several + " ".join(about_comparison(c)) for c in comparisons]
     rankings = [(each, ranked) for each in comparisons if (ranked := findings.ranked(each))]
-    wins, clear = Counter[str](), Counter[str]()
-    for each, (best, *others) in rankings:
-        wins[best.family] += bool(others)
-        clear[best.family] += bool(others) and _excludes_zero(_minus(best, others[0], each.metric))
     runs = sum(len(each.trials) for each in comparisons)
     sentences = [f"There are {runs} finished runs in {len(comparisons)} comparisons."]
-    sentences += [
-        f"{name} is best in {count}, and in {clear[name]} of them its {INTERVAL} against the "
-        "runner-up excludes 0."
-        for name, count in (+wins).most_common(3)
-    ]
+    if contests := [(ranked[0], ranked[1], c.metric) for c, ranked in rankings if ranked[1:]]:
+        wins = Counter(best.family for best, _, _ in contests).most_common(3)
+        clear = sum(_excludes_zero(_minus(*contest)) for contest in contests)
+        sentences += [
+            f"Most often best: {'; '.join(f'{name}, in {count}' for name, count in wins)}.",
+            f"The best method's {INTERVAL} against the runner-up excludes 0 in {clear} of "
+            f"{len(contests)}.",
+        ]
     winners = [replace(r[0], family=f"{r[0].family} on {each.name}") for each, r in rankings]
     if overall := findings.ranked(Comparison("", winners, metric := comparisons[0].metric)):
         mean = fmean(findings.values_by_seed(overall[0], metric).values())
