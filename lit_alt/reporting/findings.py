@@ -38,6 +38,7 @@ TERMS = (
     "rademacher/head",
     "rademacher/log10_spectral_gap",
 )
+CERTIFICATE = "certificate/bound"
 # The words of a key that say which way is better.
 LOWER_IS_BETTER = {"error", "loss", "ece", "gap", "product", "certified", "direct", "certificate"}
 HIGHER_IS_BETTER = {"acc", "accuracy", "f1", "auc", "auroc"}
@@ -83,11 +84,13 @@ def summary_of(group: Group, key: str = TEST_ERROR) -> Summary | None:
 
 def status_in(groups: Sequence[Group], key: str) -> str:
     """Say what a key's values may be called. A bound has the status of its worst run."""
-    if kind_of(key) != CERTIFIED:
+    if kind_of(key) != CERTIFIED and key != CERTIFICATE:
         return kind_of(key)
     if any(group.candidates for group in groups):  # The held-out split chose among several.
         return NOT_CERTIFIED
-    found = {status_of(key, run.result) for g in groups for run in g.trials if key in run.result}
+    results = [run.result for group in groups for run in group.trials if key in run.result]
+    # A certificate's own conditions were checked when it was made.
+    found = {status_of(key, r) or (VACUOUS if r[key] >= 1 else CERTIFIED) for r in results}
     return next((status for status in (NOT_CERTIFIED, VACUOUS, CERTIFIED) if status in found), "")
 
 
@@ -120,7 +123,7 @@ def differences(
 
 def terms(comparison: Comparison) -> Iterator[Term]:
     keys = {key for run in comparison.trials for key in run.result}
-    for key in *TERMS, *sorted(key for key in keys if key.startswith(("measure/", "certificate/"))):
+    for key in *TERMS, CERTIFICATE, *sorted(key for key in keys if key.startswith("measure/")):
         by_group = [summary_of(group, key) for group in comparison.groups]
         values, gaps = final_values(comparison.trials, key, GAP)
         if any(by_group):

@@ -85,8 +85,8 @@ def test_any_recorded_value_can_be_the_metric(runs, key, cell):
     assert (cell in table_of(runs.root)) == (key != "mine")
 
 
-def test_a_bound_has_the_status_of_its_worst_run(runs):
-    key = "bound/zero_one/direct"
+@pytest.mark.parametrize("key", ["bound/zero_one/direct", "certificate/bound"])
+def test_a_bound_has_the_status_of_its_worst_run(runs, key):
     for method, seed, bound in ("standard", 0, 0.5), ("standard", 1, 1.1), ("vat", 0, 0.4):
         runs.add(method, seed, values={key: bound})
     assert runs.column("kind", key) == ["vacuous", "certified"]
