@@ -1,6 +1,7 @@
 """Refuses an absurdly large network before it has taken much time or memory."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -28,32 +29,44 @@ def build_within_limits(build: Callable[[], Built], settings: Mapping[str, Any])
     with suppress(_TooLarge, MemoryError, RuntimeError), _counting(ORDINARY_PARAMETERS):
         return build()
     try:
-        # The meta device allocates nothing. A builder that cannot run on it goes unchecked.
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):  # noqa: SIM117
-            with torch.device("meta"), _counting(MOST_PARAMETERS):
-                build()
-    except _TooLarge as limit:
+        _check_size(build)
+    except _TooLarge as fault:
         sizes = [f"{key} (now {value})" for key, value in settings.items() if type(value) is int]
         remedy = f"Lower {' or '.join(sizes)}" if sizes else "Choose a smaller one"
-        raise InputError(f"model.backbone has more than {limit}, the limit. {remedy}.") from None
+        raise InputError(f"model.backbone has {fault}. {remedy}.") from None
     torch.set_rng_state(state)
     return build()
 
 
+def _check_size(build: Callable[[], Any]) -> None:
+    """Build on the meta device, which allocates nothing. Not every builder can."""
+    with (
+        _counting(MOST_PARAMETERS) as sizes,
+        suppress(Exception),
+        warnings.catch_warnings(action="ignore"),
+        torch.device("meta"),
+    ):
+        build()
+    try:
+        torch.empty(2, sizes.total())  # Any command needs the weights and a copy of them.
+    except RuntimeError:
+        raise _TooLarge(f"{sizes.total():,} parameters, too many for the memory here") from None
+
+
 @contextmanager
-def _counting(most_parameters: int) -> Iterator[None]:
+def _counting(most_parameters: int) -> Iterator[Counter[torch.nn.Module]]:
     """Count parameters as their layers register them, which is before they are initialised."""
-    layers, total = set[torch.nn.Module](), 0
+    layers, total = Counter[torch.nn.Module](), 0
 
     def count(layer: torch.nn.Module, name: str, parameter: torch.Tensor) -> None:
         nonlocal total
         if getattr(layer, name, None) is None and not torch.nn.parameter.is_lazy(parameter):
-            layers.add(layer)
+            layers[layer] += parameter.numel()
             total += parameter.numel()
         if total > most_parameters:
-            raise _TooLarge(f"{most_parameters:,} parameters")
+            raise _TooLarge(f"more than {most_parameters:,} parameters, the limit")
         if len(layers) > MOST_LAYERS:
-            raise _TooLarge(f"{MOST_LAYERS:,} layers")
+            raise _TooLarge(f"more than {MOST_LAYERS:,} layers, the limit")
 
     with register_module_parameter_registration_hook(count):
-        yield
+        yield layers

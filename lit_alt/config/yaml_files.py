@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 LARGEST_FILE_BYTES = 100_000
 DEEPEST_NESTING = 20
 MOST_DIGITS = 100
+NESTED_REFERENCES = re.compile(rf"(\$\{{[^$}}]*){{{DEEPEST_NESTING + 1}}}")
 # Text copied from a web page may have no-break spaces where YAML needs plain ones.
 PASTED_SPACES = re.compile(r"(?:^|(?<=:)|(?<=[ \xa0]-)|(?<=^-))[ \xa0]+", re.MULTILINE)
 
@@ -51,7 +52,7 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
 
 def check_nesting(node: Any, source: str, depth: int = 0) -> None:
     """Refuse deep nesting, counting what dotted keys and aliases add, and absurd numbers."""
-    if depth > DEEPEST_NESTING:
+    if depth > DEEPEST_NESTING or (isinstance(node, str) and NESTED_REFERENCES.search(node)):
         raise _too_deep(source)
     if abs(node) >= 10**MOST_DIGITS if isinstance(node, int) else _has_long_number(node):
         raise InputError(f"{source} has a number of over {MOST_DIGITS} digits. Correct it.")

@@ -1,3 +1,4 @@
+import sys
 import typing
 from pathlib import Path
 
@@ -138,6 +139,7 @@ def test_print_config_shows_the_merged_result(tmp_path, capsys):
         ("seed_everything: ${nowhere}", "Cannot fill in seed_everything"),
         ("model: {regularizer: [VAT]}", "model.regularizer must be a class name"),
         ("trainer: 3", "trainer"),
+        ("run_dir: " + "${" * 3000 + "a" + "}" * 3000, "more than 20 deep"),
         ("trainer: {callbacks: Timer}", "cannot hold <Interval.step"),
         ("seed_everything: " + "9" * 9000, "line 1, has a number of over 100 digits"),
         ("data: {batch_size: 0x" + "f" * 4000 + "}", "number of over 100 digits"),
@@ -184,6 +186,19 @@ def test_an_absurd_network_is_refused_by_its_keys(capsys, depth, width, limit):
     message = error_of(capsys, ["fit", "-c", QUICKSTART, *flags])
     assert limit in message
     assert f"depth (now {depth}) or model.backbone.width (now {width})" in message
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the memory as Linux does")
+def test_a_network_that_does_not_fit_in_memory_is_refused_by_its_keys(capsys):
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (12 << 30, limits[1]))
+    try:
+        message = error_of(capsys, ["fit", "-c", QUICKSTART, "--model.backbone.width=160"])
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, limits)
+    assert "too many for the memory here. Lower model.backbone.depth" in message
 
 
 def test_a_large_network_that_is_counted_first_starts_from_the_same_weights(monkeypatch):

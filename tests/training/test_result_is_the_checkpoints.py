@@ -173,3 +173,26 @@ def test_with_an_interval_sigterm_on_any_rank_loses_only_the_current_epoch():
     assert_same_run("broken", "whole")
     afresh = load_run("broken").validate()
     assert result_of("broken")["heldout/loss"] == pytest.approx(afresh["heldout/loss"], rel=1e-6)
+
+
+class SignalledAtAwkwardTimes(Callback):
+    """SIGTERM comes while an object is being deleted, and again while the run is stopping."""
+
+    class _Deleted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    def on_train_epoch_start(self, trainer, _):
+        if trainer.current_epoch == 2:
+            self._Deleted()
+
+    def on_exception(self, *_):
+        signal.raise_signal(signal.SIGTERM)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_sigterm_is_never_lost_and_a_second_does_not_cost_the_checkpoint():
+    callback = with_callbacks(f"{__name__}.SignalledAtAwkwardTimes")
+    with pytest.raises(SystemExit, match="143"):
+        main(fit_arguments("run", *QUICK, callback, "--checkpoint_minutes=60"))
+    assert epochs_saved("run") == {"last.ckpt": 1}
