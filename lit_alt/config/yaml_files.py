@@ -21,6 +21,7 @@ LARGEST_FILE_BYTES = 100_000
 DEEPEST_NESTING = 20
 MOST_DIGITS = 100
 NESTED_REFERENCES = re.compile(rf"(\$\{{[^$}}]*){{{DEEPEST_NESTING + 1}}}")
+MOST_VALUES = 100_000
 # Text copied from a web page may have no-break spaces where YAML needs plain ones.
 PASTED_SPACES = re.compile(r"(?:^|(?<=:)|(?<=[ \xa0]-)|(?<=^-))[ \xa0]+", re.MULTILINE)
 
@@ -70,11 +71,22 @@ def _too_deep(source: str) -> InputError:
 
 
 def _check_outline(text: str, source: str) -> None:
-    depth = 0
+    # Aliases are counted at their full size, which OmegaConf does itself only from version 2.4.
+    count, opened, sizes = 0, list[tuple[Any, int]](), dict[Any, int]()
     for event in yaml.parse(text):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > DEEPEST_NESTING:
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+            sizes[event.anchor] = MOST_VALUES
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = count - start
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if count > MOST_VALUES:
+            raise InputError(
+                f"{source} is recursive, or expands past the limit of {MOST_VALUES:,} values. "
+                "Use fewer aliases."
+            )
+        if (depth := len(opened)) > DEEPEST_NESTING:
             raise _too_deep(source)
         if isinstance(event, yaml.ScalarEvent):  # Python cannot even read the longest numbers.
             check_nesting(event.value, f"{source}, line {event.start_mark.line + 1},")
