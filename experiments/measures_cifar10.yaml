@@ -1,18 +1,19 @@
 # 48 small networks, trained to a low training error, on which to rank generalization measures.
 # Add --data.root with a folder of CIFAR-10's Parquet shards. They are read as a user's own images,
-# because that lets the crop and flip be turned off, so that the networks fit in few epochs.
+# which lets them be halved in size and not augmented, so that a network fits them in seconds.
 # The last measure needs lit-alt[encoders]. Afterwards: table runs/measures_cifar10 --rank
 experiments:
   - [experiments/custom.yaml, configs/method/standard.yaml]
 seeds: [0]
 overrides:
+  data.image_size: 16
   data.padding: 0
   data.test_size: 5000
   model.backbone.width: 1
   model.lr_milestones: [0.7, 0.9]
   trainer.max_epochs: 60
   trainer.check_val_every_n_epoch: 60
-  trainer.precision: bf16-mixed
+  checkpoint_minutes: 5
   bounds.variation_images: 30
   bounds.measures:
     - {class_path: LabelFreeDiscrepancy, init_args: {images: 400}}

@@ -2,4 +2,4 @@
 extends:
   - measures_cifar10.yaml
 overrides:
-  data.image_size: 28
+  data.image_size: 14

@@ -14,6 +14,7 @@ trainer:
   max_epochs: -1
   check_val_every_n_epoch: 1000  # Only at the end.
   num_sanity_val_steps: 0
+checkpoint_minutes: 5
 bounds:
   every_n_epochs: 0
 vars:
