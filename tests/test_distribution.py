@@ -7,6 +7,8 @@ import sys
 import tarfile
 import tomllib
 import zipfile
+from contextlib import chdir
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -27,12 +29,14 @@ def files_in(folder):
 def installed(tmp_path_factory):
     """A wheel that was built from the sdist, unpacked."""
     folder = tmp_path_factory.mktemp("distribution")
-    (sdist,) = SdistBuilder(str(ROOT)).build(directory=str(folder))
+    with chdir(ROOT):  # As pip does. The README is read from the working folder.
+        (sdist,) = SdistBuilder(str(ROOT)).build(directory=str(folder))
     with tarfile.open(sdist) as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
         archive.extractall(folder)
     source = sdist.removesuffix(".tar.gz")
-    (wheel,) = WheelBuilder(source).build(directory=str(folder), versions=["standard"])
+    with chdir(source):
+        (wheel,) = WheelBuilder(source).build(directory=str(folder), versions=["standard"])
     shutil.unpack_archive(wheel, folder / "site", "zip")
     return folder / "site"
 
@@ -59,7 +63,8 @@ def test_the_wheel_finds_its_own_files(installed):
 
 
 def test_an_editable_install_keeps_no_copy_that_could_go_stale(tmp_path):
-    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["editable"])
+    with chdir(ROOT):
+        (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["editable"])
     with zipfile.ZipFile(wheel) as archive:
         (link,) = (name for name in archive.namelist() if ".dist-info/" not in name)
         assert archive.read(link).decode().strip() == str(ROOT)
@@ -69,7 +74,9 @@ def test_every_requirement_has_a_pin_within_its_bounds():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     lines = (ROOT / "constraints.txt").read_text("utf-8").splitlines()
     pins = dict(line.split("==") for line in lines if line and not line.startswith("#"))
-    for text in project["dependencies"] + project["optional-dependencies"]["dev"]:
+    for text in chain(project["dependencies"], *project["optional-dependencies"].values()):
         requirement = Requirement(text)
+        if requirement.name == project["name"]:  # One extra includes another.
+            continue
         assert requirement.name in pins, f"Add {requirement.name} to constraints.txt."
         assert pins[requirement.name] in requirement.specifier
