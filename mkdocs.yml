@@ -2,12 +2,12 @@ site_name: lit_alt
 site_description: Regularization and generalization bounds, in PyTorch Lightning
 
 nav:
-  - Overview: index.md
-  - Train: [configuration.md, data.md, methods.md, paper-and-code.md, runs.md, devices.md]
-  - Measure: [bounds.md, keys.md, analyze.md, theory.md, studies.md]
-  - Compare: [table1.md, sweeps.md, tables.md, wandb.md]
-  - Bring your own: [own-images.md, own-method.md, own-parts.md]
-  - Reference: [performance.md, results.md, docker.md, api.md]
+  - Tutorial: index.md
+  - Train: [configuration.md, data.md, methods.md, runs.md, devices.md]
+  - Compare: [sweeps.md, tables.md]
+  - Write code: [python.md, own-parts.md]
+  - Study generalization: [bounds.md, measures.md, theory.md]
+  - Reference: [results.md, keys.md, api.md]
 
 strict: true
 validation:

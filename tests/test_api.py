@@ -156,7 +156,8 @@ def test_the_manuals_page(capsys):
     page = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
     code = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     small = TINY_OVERRIDES | {"trainer.max_epochs": 1}
+    code = code.replace("Digits()", "Digits(train_size=130, test_size=61)")
     exec(code.replace('"trainer.max_epochs": 5', f"**{small}"), {})
-    computed, _, recorded = capsys.readouterr().out.splitlines()[-1].split()
+    computed, recorded = re.search(r"(\S+) equals (\S+)", capsys.readouterr().out).groups()
     assert float(computed) == pytest.approx(float(recorded))
     assert Path("curves.png").exists()

@@ -1,18 +1,79 @@
+"""The README and the manual: their links, their reference lists, and their commands and code."""
+
 import re
 import runpy
+import shlex
+import sys
+import tomllib
+from importlib import import_module
+from pathlib import Path
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 from lit_alt.cli import main
 from lit_alt.keys import ANALYSIS_KEYS, KEYS
-from tests.data.files import coloured, samples, write_folders, write_parquet
-from tests.helpers import ROOT, parts_of
+from lit_alt.sweep.planning import plan_sweep
+from lit_alt.training.fit import fit_config
+from tests.data.files import coloured, write_folders
+from tests.helpers import ROOT, config_of, result_of
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README, DOCS = ROOT / "README.md", ROOT / "docs"
+PAGES = [README, *sorted(DOCS.glob("*.md"))]
+SMALL = {
+    "model.backbone.depth": 10,
+    "model.backbone.width": 1,
+    "data.train_size": 60,
+    "trainer.max_epochs": 1,
+    "trainer.check_val_every_n_epoch": 1,
+    "trainer.accelerator": "cpu",
+    "trainer.logger": False,
+    "bounds.variation_images": 2,
+}
 
 
 def code_blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def named_files(page):
+    """The blocks whose first line is a comment with a file's name."""
+    blocks = code_blocks(page, "python") + code_blocks(page, "yaml")
+    return {found[1]: block for block in blocks if (found := re.match(r"# (\w+\.\w+)\n", block))}
+
+
+def save_files(page):
+    for name, text in named_files(page).items():
+        Path(name).write_text(text, encoding="utf-8")
+
+
+def commands(page, language="sh"):
+    """The arguments of each lit_alt command on a page."""
+    script = "".join(code_blocks(page, language)).replace("\\\n", " ")
+    lines = re.findall(r"^(?:python -m lit_alt|lit-alt) (.*)", script, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+def run_commands(page, capsys):
+    """Run a page's commands, with less training, and return what each printed."""
+    printed = []
+    for arguments in commands(page):
+        arguments, target = (arguments[:-2], arguments[-1]) if ">" in arguments else (arguments, "")
+        if arguments[0] in ("fit", "sweep"):
+            arguments += [f"--{key}={value}" for key, value in SMALL.items()]
+        assert main(arguments) == 0, arguments
+        printed.append(capsys.readouterr().out)
+        if target:
+            Path(target).write_text(printed[-1], encoding="utf-8")
+    assert printed
+    return printed
+
+
+@pytest.fixture(autouse=True)
+def own_imports(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    sys.modules.pop("agreement", None)
 
 
 def key_table(keys):
@@ -21,61 +82,125 @@ def key_table(keys):
 
 
 def test_the_key_reference_is_the_table_in_the_code():
-    page = (ROOT / "docs" / "keys.md").read_text(encoding="utf-8")
+    page = (DOCS / "keys.md").read_text(encoding="utf-8")
     tables = re.findall(r"(?:^\|.*\n)+", page, re.MULTILINE)
     expected = [key_table(KEYS), key_table(ANALYSIS_KEYS)]
     assert tables == expected, "docs/keys.md needs these tables:\n" + "\n".join(expected)
 
 
+def test_every_name_of_the_api_reference_imports():
+    page = (DOCS / "api.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| \[?`(lit_alt[\w.]*)`.*?\|(.*?)\|", page, re.MULTILINE)
+    assert len(rows) > 10
+    for path, names in rows:
+        module = import_module(path)
+        assert [n for n in re.findall(r"`(\w+)`", names) if not hasattr(module, n)] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, _, anchor in re.findall(
-        r"]\((?!http)([^)#]+)(#([^)]+))?\)", page.read_text("utf-8")
-    ):
-        text = (page.parent / target).read_text(encoding="utf-8", errors="replace")  # Or a figure.
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower()
+    for target, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        file = page.parent / target if target else page
+        assert file.is_file(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
 
 
-def test_every_fit_command_is_valid(monkeypatch, tmp_path):
+def test_the_readme_of_a_package_index_has_no_link_into_the_repository(monkeypatch):
     monkeypatch.chdir(ROOT)
-    script = "".join(block for page in PAGES for block in code_blocks(page, "sh"))
-    commands = re.findall(r"python -m lit_alt fit ([^#\n]*)", script.replace("\\\n", " "))
-    assert len(commands) >= 4
-    own_images = [f"--data.root={write_folders(tmp_path, coloured(6))}"]
-    for command in commands:
-        flags = ["--trainer.accelerator=cpu", *own_images * ("custom.yaml" in command)]
-        assert parts_of([*command.split(), *flags]).trainer.max_epochs > 0
+    text = WheelBuilder(str(ROOT)).metadata.core.readme
+    assert "The tutorial (`docs/index.md`)" in text
+    assert not re.search(r"]\((?!https?:)|!\[|\.png", text)
 
 
-@pytest.mark.parametrize("page", ["README", "docs/index", "docs/analyze", "docs/own-images"])
-def test_a_pages_commands_run_in_an_empty_folder(page, tmp_path):
-    """At a small size. The sweep stops at its plan: tests/sweep trains some."""
-    write_folders(tmp_path / "photos", coloured(30))
+def test_the_map_for_contributors_is_the_layers_that_are_checked():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "CONTRIBUTING.md").read_text("utf-8"), re.MULTILINE)
+    assert [row.replace("`", "").replace(",", " |") for row in rows] == layers
+
+
+def test_every_fit_command_is_valid():
+    """Pages with files of their own are left to the tests that run them."""
+    fits = {(*found,) for page in PAGES if not named_files(page) for found in commands(page)}
+    fits = [arguments for name, *arguments in fits if name == "fit"]
+    assert len(fits) >= 4
+    for arguments in fits:
+        assert config_of(arguments)["trainer.max_epochs"]
+
+
+def test_the_tutorial_and_the_tables_that_follow_from_it(capsys, monkeypatch):
+    # In this process, since starting one takes longer than a run. tests/sweep starts them.
+    monkeypatch.setattr(
+        "lit_alt.sweep.launch.run_locally", lambda out, runs, *_: [*map(fit_config, runs)]
+    )
+    save_files(DOCS / "index.md")
+    _, tuning, _, comparison, *_ = run_commands(DOCS / "index.md", capsys)
+    assert "Digits: tuning, by validation error" in tuning
+    assert len(re.findall(r"^Π-model, weight=\S+ +[\d.]+ +1 +-$", tuning, re.MULTILINE)) == 2
+    assert re.search(r"^Π-model +[\d.]+ ± [\d.]+ +3$", comparison, re.MULTILINE)
+    assert re.search(r"^Π-model +Standard ", comparison, re.MULTILINE)
+
+    def outline(latex):
+        return re.sub(r"(?m)^%.*\n|\\bfseries |\d", "", latex)
+
+    shown = code_blocks(DOCS / "index.md", "latex")[0]
+    assert outline(Path("table.tex").read_text("utf-8")) == outline(shown)
+    assert Path("runs/compare/report.html").exists()
+    run_commands(DOCS / "tables.md", capsys)
+    for figure in "figure.pdf", "tuning.pdf":
+        assert Path(figure).read_bytes().startswith(b"%PDF")
+
+
+def test_the_readme(capsys):
+    save_files(README)
+    quickstart, _ = run_commands(README, capsys)
+    (own,) = Path("runs").glob("quickstart-*")
+    assert result_of(own)["train/consistency"] > 0
+
+    shown = re.search(r"```\n(Test error.*?)```", README.read_text("utf-8"), re.DOTALL)[1]
+    for line in shown.splitlines():
+        assert re.findall(r"[a-z]+", line) in [
+            re.findall(r"[a-z]+", real.replace("1 epoch", "epochs"))
+            for real in re.sub(r" \(vacuous\)", "", quickstart).splitlines()
+        ]
+
+    exec(code_blocks(README, "python")[0].replace("run_dir=", f"{SMALL}, run_dir="), {})
+    error, bound = map(float, capsys.readouterr().out.split()[-2:])
+    assert error == result_of("runs/quickstart")["test/error"] < bound
+
+
+@pytest.mark.parametrize(
+    ("page", "made"),
+    [
+        ("data", "photos/predictions.csv"),
+        ("bounds", "digits/analysis.json"),
+        ("measures", "digits/later_values.json"),
+    ],
+)
+def test_a_pages_commands_run_in_an_empty_folder(page, made, tmp_path, capsys):
+    write_folders(tmp_path / "photos", coloured(90))
     write_folders(tmp_path / "new_photos", coloured(3))
-    for name, label in ("cifar10", "label"), ("cifar100", "fine_label"):
-        write_parquet(tmp_path / "data" / name, samples(), ("img", label))
-    small = "--model.backbone.depth=10", "--model.backbone.width=1", "--trainer.max_epochs=1"
-    small += "--trainer.accelerator=cpu", "--trainer.logger=false", "--bounds.variation_images=2"
-    added = {"fit": small, "sweep": (*small, "--seeds=0", "--launcher=wandb")}
-
-    script = "".join(code_blocks(ROOT / f"{page}.md", "sh")).replace("\\\n", " ")
-    commands = re.findall(r"python -m lit_alt ([^#\n]*)", script)
-    assert commands
-    for name, *arguments in map(str.split, commands):
-        assert main([name, *arguments, *added.get(name, ())]) == 0
-    assert list(tmp_path.glob("runs/*/result.json"))
+    run_commands(DOCS / f"{page}.md", capsys)
+    assert (tmp_path / "runs" / made).exists()
 
 
-def test_the_example_experiment(tmp_path, monkeypatch):
-    (text,) = code_blocks(ROOT / "docs" / "configuration.md", "yaml")
-    (tmp_path / "mine.yaml").write_text(text)
-    monkeypatch.chdir(ROOT)
-    assert parts_of([f"--config={tmp_path / 'mine.yaml'}"]).model.regularizer.weight == 0.3
+def test_the_example_experiment():
+    (text,) = code_blocks(DOCS / "configuration.md", "yaml")
+    Path("mine.yaml").write_text(text)
+    assert config_of(["--config=mine.yaml"])["model.regularizer.weight"] == 0.3
 
 
-@pytest.mark.parametrize("page", ["methods", "bounds", "analyze", "theory"])
-def test_the_python_example(tmp_path, capsys, page):
-    (code,) = code_blocks(ROOT / "docs" / f"{page}.md", "python")
-    (tmp_path / "example.py").write_text(code)
-    runpy.run_path(str(tmp_path / "example.py"))
+def test_the_example_sweep():
+    save_files(DOCS / "sweeps.md")
+    names = [run.folder.path.name for run in plan_sweep("my_sweep.yaml").runs]
+    assert len(names) == 12
+    assert "cifar10_dual+text_loss,lr=0.03-seed2" in names
+
+
+@pytest.mark.parametrize(("page", "index"), [("bounds", 0), ("bounds", 1), ("theory", 0)])
+def test_the_python_example(capsys, page, index):
+    Path("example.py").write_text(code_blocks(DOCS / f"{page}.md", "python")[index], "utf-8")
+    runpy.run_path("example.py")
     assert 0 < float(capsys.readouterr().out.split()[-1]) < 1

@@ -1,4 +1,3 @@
-import shutil
 import sys
 from pathlib import Path
 
@@ -10,8 +9,6 @@ from lit_alt.cli import main
 from lit_alt.config.merging import compose
 from lit_alt.models import WideResNet
 from tests.helpers import (
-    EXPERIMENTS,
-    ROOT,
     TINY,
     assert_same_run,
     error_of,
@@ -21,7 +18,7 @@ from tests.helpers import (
     printed_metrics,
     result_of,
 )
-from tests.test_docs import code_blocks
+from tests.test_docs import DOCS, commands, save_files
 
 OWN = "--model.backbone=tests.own_parts."
 TORCHVISION = "--model.backbone=torchvision.models."
@@ -170,13 +167,8 @@ def test_a_namesake_is_another_class(monkeypatch, tmp_path, old, new, kept):
 
 
 def test_the_page_on_own_parts():
-    page = ROOT / "docs" / "own-parts.md"
-    for block in code_blocks(page, "python") + code_blocks(page, "yaml"):
-        Path(block.split()[1]).write_text(block)
-    shutil.copytree(EXPERIMENTS, "experiments")
-    shutil.copytree(ROOT / "configs", "configs")
-    script = "".join(code_blocks(page, "sh")).replace("\\\n", " ")
-    torchvision, _, stripes, plain = (line.split()[1:] for line in script.splitlines())
+    save_files(DOCS / "own-parts.md")
+    torchvision, _, stripes, plain = commands(DOCS / "own-parts.md")
     assert parts_of(torchvision[1:]).model.backbone.fc.out_features == 10
     for name, arguments in ("Stripes", stripes), ("Plain", plain):
         assert main([*arguments, *TINY[-2:], f"--run_dir={name}"]) == 0
