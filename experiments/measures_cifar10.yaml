@@ -1,7 +1,7 @@
 # 48 small networks, trained to a low training error, on which to rank generalization measures.
 # Add --data.root with a folder of CIFAR-10's Parquet shards. They are read as a user's own images,
 # which lets them be halved in size and not augmented, so that a network fits them in seconds.
-# The last measure needs lit-alt[encoders]. Afterwards: table runs/measures_cifar10 --rank
+# The last measure needs the `encoders` extra. Afterwards: table runs/measures_cifar10 --rank
 experiments:
   - [experiments/custom.yaml, configs/method/standard.yaml]
 seeds: [0]

@@ -39,7 +39,7 @@ from lit_alt.seeding import derive_seed, seeded_generator
 from lit_alt.sharding import Shard
 from lit_alt.speedups import CompiledStep, compiling_pays, fused, uses_cuda_graphs
 from lit_alt.starting_weights import load_starting_weights
-from lit_alt.tallies import Outputs, StepMeans
+from lit_alt.tallies import Outputs, StepMeans, share_buffers_of_first_rank
 from lit_alt.theory.margins import margins, zero_one_loss
 
 log = logging.getLogger(__name__)
@@ -317,7 +317,7 @@ class Classifier(LightningModule):
         return {RENAMED_LOGS.get(name, name): value for name, value in logs.items()}
 
     def _end_training_pass(self) -> None:
-        """Runs once an epoch, before any evaluation or checkpoint."""
+        """Sum up the epoch's training, once, before any evaluation or checkpoint."""
         if self._training_metrics:
             return
         self._require_finite_loss()
@@ -330,10 +330,8 @@ class Classifier(LightningModule):
             "time/train_s": seconds,
             "time/images_per_s": self._images_seen / seconds,
         }
-        if self.trainer.world_size > 1:
-            # Without SyncBatchNorm the ranks' statistics differ. Evaluate the ones that are saved.
-            for buffer in self.buffers():
-                torch.distributed.broadcast(buffer, src=0)
+        if self.trainer.world_size > 1:  # Without SyncBatchNorm, the ranks' statistics differ.
+            share_buffers_of_first_rank(self)
 
     def _require_finite_loss(self) -> None:
         step = self._step_means.first_non_finite("loss")

@@ -24,9 +24,8 @@ def further_scores(logits: Tensor, labels: Tensor) -> dict[str, float]:
     logits = logits.scatter(1, labels[:, None], true.nextafter(true.new_tensor(-math.inf)))
     if classes > 5:
         top5 = multiclass_accuracy(logits, labels, classes, average="micro", top_k=5)
-        scores["top5_error"] = round((1 - float(top5)) * len(labels)) / len(
-            labels
-        )  # It is float32.
+        misses = round((1 - float(top5)) * len(labels))  # A count has no float32 rounding.
+        scores["top5_error"] = misses / len(labels)
     counts = multiclass_stat_scores(logits, labels, classes, average="none")
     for label, (*_, missed, size) in enumerate(counts.tolist()):
         if size:

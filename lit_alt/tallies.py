@@ -15,6 +15,12 @@ def from_each_rank(tensor: Tensor) -> list[Tensor]:
     return [part.cpu() for part in (gather_all_tensors(tensor) if distributed else [tensor])]
 
 
+def share_buffers_of_first_rank(module: torch.nn.Module) -> None:
+    """Give every rank the batch-norm statistics of rank 0, which are the ones that are saved."""
+    for buffer in module.buffers():
+        dist.broadcast(buffer, src=0)
+
+
 class Outputs:
     """Logits and labels from one pass over an `EvaluationLoader`."""
 

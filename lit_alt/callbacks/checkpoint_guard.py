@@ -7,6 +7,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 
 from lit_alt.errors import RunError
+from lit_alt.module import DIVERGED
 
 
 class KeepLastGoodCheckpoint(Callback):
@@ -32,9 +33,7 @@ class KeepLastGoodCheckpoint(Callback):
         for name, parameter in pl_module.named_parameters():
             if not parameter.isfinite().all():
                 raise RunError(
-                    f"{name} is not finite after {trainer.global_step} steps. Training diverged: "
-                    "lower model.optimizer.lr or the regularizer's weight. "
-                    "Any checkpoint is from an earlier epoch."
+                    f"{name} is not finite after {trainer.global_step} steps. {DIVERGED}"
                 )
 
     def _shares_folder(self, other: ModelCheckpoint) -> bool:

@@ -9,6 +9,7 @@ from lightning.pytorch.callbacks import Checkpoint
 
 from lit_alt.callbacks.record import logged_values
 from lit_alt.module import Classifier
+from lit_alt.tallies import share_buffers_of_first_rank
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +50,8 @@ class FinalWeights(Checkpoint):
     def on_test_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._final:
             pl_module.load_state_dict(self._final)
-        if trainer.world_size > 1:
-            # Each rank may have averaged its own batch-norm statistics. Rank 0's are saved.
-            for buffer in pl_module.buffers():
-                torch.distributed.broadcast(buffer, src=0)
+        if trainer.world_size > 1:  # Each rank may have averaged its own statistics.
+            share_buffers_of_first_rank(pl_module)
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]

@@ -28,11 +28,17 @@ FIT_KEYS = """\
   --data.resize N             Scale each batch, as for a pretrained network; also mean and std
   --model.init_from PATH      Start from a run's folder, or from a file of weights
   --model.backbone.depth N    Also width, variant and dropout
-  --model.regularizer CLASS   Standard, SingleCutout, DualCutout, PiModel, VAT, Stability,
-                              DiscrepancyPenalty, VariationPenalty, or an import path
-  --model.optimizer.lr X
-  --model.compile true|false
+  --model.regularizer CLASS   Standard, SingleCutout, DualCutout, PiModel, VAT, MeanTeacher,
+                              FixMatch, Stability, DiscrepancyPenalty, VariationPenalty, or an
+                              import path
+  --model.optimizer CLASS     SGD, AdamW, SAM or another; its rate is model.optimizer.lr
+  --model.lr_schedule cosine  In place of steps; also lr_warmup, as a fraction of the run
+  --model.mixup ALPHA         Also cutmix and label_smoothing
+  --data.policy trivial|rand  TrivialAugment or RandAugment
+  --model.compile true|auto   Or add --config configs/fast.yaml, which suits the device
+  --bounds.measures [A,B]     Generalization measures to record, such as path_norm
   --bounds.every_n_epochs N   0 turns the bound terms off
+  --checkpoint_minutes N      The least time between two checkpoints; by default every epoch
   --trainer.max_epochs N      The learning-rate schedule stretches to fit
   --trainer.devices N         DDP on N devices; every other Trainer argument works the same way"""
 

@@ -133,7 +133,7 @@ class Backbone:
 
 
 def show_backbone_help(arguments: Sequence[str]) -> NoReturn:
-    """`arguments` start with --model.backbone.help."""
+    """Print a backbone's arguments, and exit. `arguments` start with --model.backbone.help."""
     path = arguments[0].partition("=")[2] or "".join(arguments[1:2]) or "WideResNet"
     path, builder = _find_builder({"class_path": path})
     print(f"{path}\n")
@@ -175,7 +175,7 @@ def _find_builder(section: Section) -> tuple[str, Any]:
 
 
 def _argument_names(parser: ArgumentParser) -> list[str]:
-    """These include what the parser can trace through `**kwargs`. argparse has no public list."""
+    """List a builder's arguments, with those that the parser traces through `**kwargs`."""
     keys = (action.dest for action in parser._actions if action.dest.startswith(f"{KEY}."))
     return list(dict.fromkeys(key.split(".")[2] for key in keys))
 

@@ -53,7 +53,7 @@ def ignored_arguments(
 
 
 class _Tripwire:
-    """Most uses of an arbitrary object raise. This notes the few that would not."""
+    """An argument that notes being used, in the few ways that would not raise anyway."""
 
     used = False
 

@@ -53,7 +53,7 @@ def locate(path: str, key: str) -> Any:
 
 
 def shortest_path(path: str, target: Any) -> str:
-    """One spelling for all that lead to the same class, so that a resume sees no change."""
+    """Return the shortest import path of a class, so that a resume sees no change."""
     *modules, name = path.split(".")
     for count in range(1, len(modules)):
         package = ".".join(modules[:count])
@@ -63,7 +63,7 @@ def shortest_path(path: str, target: Any) -> str:
 
 
 def same_class(first: str, second: str, key: str) -> bool:
-    """`VAT` and `lit_alt.regularizers.vat.VAT` are one class, and `mine.VAT` is another."""
+    """Whether two paths name one class, as `VAT` and `lit_alt.regularizers.vat.VAT` do."""
     first, second = full_path(first, key), full_path(second, key)
     if first.rpartition(".")[2] != second.rpartition(".")[2]:
         return False
@@ -88,7 +88,7 @@ def check_imports(node: Any, key: str = "") -> None:
 
 
 def _import(name: str, key: str) -> Any:
-    """None if there is no such module, as opposed to one that fails."""
+    """Import a module, or return None if there is none. One that fails raises InputError."""
     try:
         return importlib.import_module(name)
     except (Exception, SystemExit) as error:

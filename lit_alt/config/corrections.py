@@ -9,9 +9,7 @@ from jsonargparse import ArgumentParser
 
 from lit_alt.config.class_paths import locate
 from lit_alt.config.merging import Section
-from lit_alt.runs.identity import differences, flatten
-
-OPTIMIZER = "model.optimizer"
+from lit_alt.runs.identity import OPTIMIZER, differences, flatten
 
 
 def what_was_corrected(stored: Section, given: Section) -> str:

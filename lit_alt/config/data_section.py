@@ -34,7 +34,7 @@ def set_aside_adapter_keys(section: Section) -> None:
 
 
 def restore_adapter_keys(section: Section) -> None:
-    """The reverse, so that a stored run has each key under the name that people type."""
+    """Move those keys back, so that a stored run has each under the name that people type."""
     if arguments := _take_adapter_arguments(section):
         section["init_args"] = section.get("init_args", {}) | arguments
         if not section["dict_kwargs"]:
@@ -42,7 +42,7 @@ def restore_adapter_keys(section: Section) -> None:
 
 
 def instantiate(section: Namespace, build: Callable[..., ImageDataModule]) -> ImageDataModule:
-    """`build` gets an ImageDataModule class and its arguments, and returns the data to use."""
+    """Build the data. `build` is given an ImageDataModule class and its arguments."""
     section = section.clone()
     arguments = _take_adapter_arguments(section)
     parser = ArgumentParser(exit_on_error=False)

@@ -38,7 +38,7 @@ def compose(layers: Iterable[Section]) -> Section:
 
 
 def _check_vars(layer: Section, merged: Section, referenced: list[str]) -> None:
-    """The parser never sees `vars`, so a mistyped name there would silently change nothing."""
+    """Refuse a mistyped name under `vars`, which would otherwise silently change nothing."""
     known = [*_section(merged.get("vars"))]
     for name in _section(layer.get("vars")):
         nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.8)
@@ -47,7 +47,7 @@ def _check_vars(layer: Section, merged: Section, referenced: list[str]) -> None:
 
 
 def _without_dots(node: Any) -> Any:
-    """`a.b: 1` is short for `a: {b: 1}`."""
+    """Expand dotted keys: `a.b: 1` is short for `a: {b: 1}`."""
     if not isinstance(node, dict):
         return node
     expanded: Section = type(node)()
@@ -95,7 +95,7 @@ def _merge_sections(base: Section, layer: Section, key: str) -> Section:
 
 
 def _replace_list(base: Any, layer: Any, key: str) -> Any:
-    """As in LightningCLI, a class keeps its arguments at its place in a list of the same length."""
+    """Replace a list. As in LightningCLI, classes keep their arguments if it is as long."""
     old = [base] if isinstance(base, dict) else _list_of_classes(base, key)
     new = _list_of_classes(layer, key) if "class_path" in repr(old) else []
     if not new or len(old) != len(new):
@@ -125,7 +125,7 @@ def _sets_arguments(value: Any) -> bool:
 
 
 def _merge_classes(base: Any, layer: Any, key: str) -> Section:
-    """A different class starts afresh: an argument of the same name may mean something else."""
+    """Merge two class sections. A new class starts afresh, since its arguments may differ."""
     base, layer = _spelled_out(base, key), _spelled_out(layer, key)
     old, new = base.get("class_path"), layer.get("class_path")
     if old and new and same_class(str(old), str(new), key):

@@ -50,7 +50,7 @@ def stand_in_for(path: Path) -> Path | None:
 
 
 def warn_if_users_copy_is_passed_over(parent: Path, child: Path) -> None:
-    """A packaged file extends packaged files only, so that it means the same in every folder."""
+    """Warn of an edited copy that has no effect. Packaged files extend only each other."""
     names = {original: name for name, original in packaged_files().items()}
     name = names.get(parent.resolve())
     if name and child.resolve() in names and is_edited(name, parent):

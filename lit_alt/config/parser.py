@@ -21,6 +21,7 @@ from lit_alt.config.messages import shorten
 from lit_alt.errors import InputError, check_range
 from lit_alt.module import Classifier
 from lit_alt.runs.escaping import escaped
+from lit_alt.runs.identity import OPTIMIZER
 
 LARGEST_SEED = 2**32 - 1
 TRAINER_DEFAULTS = {
@@ -31,7 +32,6 @@ TRAINER_DEFAULTS = {
     "log_every_n_steps": 1,
     "use_distributed_sampler": False,
 }
-OPTIMIZER = "model.optimizer"
 DEFAULT_OPTIMIZER = {"class_path": "torch.optim.SGD", "prior_init_args": "discard"}
 UNWRITABLE = "Unable to serialize instance"
 

@@ -137,7 +137,7 @@ def _find_parent(name: str, child: Path) -> Path:
 
 
 def _suggest(missing: Path, otherwise: str) -> str:
-    """A user cannot list the packaged files, so a near miss is told the right name."""
+    """Suggest the nearest packaged file, since a user cannot list them."""
     names = packaged_files()
     if missing in names or missing.parent not in {name.parent for name in names}:
         return otherwise

@@ -65,7 +65,7 @@ class Benchmark(ImageDataModule):
         )
 
     def _sources(self) -> list[list[RemoteFile]]:
-        """The hub comes first, as it is far quicker, unless its files have no pinned checksum."""
+        """List the download sources. The hub is far quicker, and is first if it is pinned."""
         sources = [form.remote_files() for form in self.formats]
         return sorted(sources, key=lambda files: not getattr(files[0], "sha256", None))
 

@@ -116,7 +116,7 @@ def other_rows(rows: Tensor, count: int) -> Tensor:
 def with_label_noise(
     split: Split, chance: float, classes: int, generator: torch.Generator
 ) -> Split:
-    """Each label is drawn again with that chance, from all classes: it may come out the same."""
+    """Redraw each label with that chance, from all classes, so it may come out the same."""
     redrawn = torch.rand(len(split), generator=generator) < chance
     random_labels = torch.randint(classes, (len(split),), generator=generator)
     return replace(split, labels=torch.where(redrawn, random_labels, split.labels))

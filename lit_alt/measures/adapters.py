@@ -61,11 +61,7 @@ class ClassifierAdapter(ModuleAdapter):
 
     def __init__(self, trainer: Trainer, module: Classifier) -> None:
         self.module, self.network = module, _frozen(trainer, module)
-        data, dtype = module.data, cast(torch.dtype, module.dtype)
-        self.train_images, self.heldout_images = (
-            SplitImages(split, data, module.device, dtype)
-            for split in (data.splits.labelled, data.splits.heldout)
-        )
+        self.train_images, self.heldout_images = SplitImages.of_both_sides(module.data, module)
 
     def heldout_scores(self) -> Scores:
         """Score the evaluated images, without copies of training images if any remain."""

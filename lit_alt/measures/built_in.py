@@ -219,8 +219,8 @@ class SurrogateDisagreement(_Sampled):
     """P(h ≠ g) on U minus the training error, after Bazinet et al. (arXiv 2602.23128).
 
     h is the network, and g a logistic head on a pretrained encoder, fitted on S. Where g is much
-    the better of the two, its predictions stand in for the held-out labels. It needs the extra
-    `lit-alt[encoders]`.
+    the better of the two, its predictions stand in for the held-out labels. It needs timm and
+    transformers, which the `encoders` extra installs.
 
     Args:
         images: The most images of each set to use.

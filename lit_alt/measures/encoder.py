@@ -99,7 +99,7 @@ class Encoder:
         except ImportError as error:
             raise InputError(
                 "A pretrained encoder needs timm and transformers. "
-                "Install them: pip install 'lit-alt[encoders]'"
+                "Install them: pip install timm transformers"
             ) from error
         except (OSError, ValueError) as error:
             raise InputError(

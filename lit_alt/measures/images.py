@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -70,6 +71,17 @@ class SplitImages(Images):
         size = BATCH_SIZES["cpu" if self.device.type == "cpu" else "accelerator"]
         self.batch_size = batch_size_for(size, self.data.normalised_shape)
 
+    @classmethod
+    def for_module(cls, split: Split, data: ImageDataModule, module: Any) -> Self:
+        """Prepare a split with the device and the number type of a LightningModule."""
+        return cls(split, data, module.device, module.dtype)
+
+    @classmethod
+    def of_both_sides(cls, data: ImageDataModule, module: Any) -> tuple[Self, Self]:
+        """Prepare the labelled training images and the held-out images."""
+        train, heldout = data.splits.labelled, data.splits.heldout
+        return cls.for_module(train, data, module), cls.for_module(heldout, data, module)
+
     @property
     def classes(self) -> Tensor:
         return self.split.labels
@@ -89,5 +101,5 @@ class SplitImages(Images):
 
 
 def in_batches(rows: Tensor, size: int) -> tuple[Tensor, ...]:
-    """Unlike `split`, this gives no batch for no rows."""
+    """Cut rows into batches. Unlike `split`, this gives no batch for no rows."""
     return rows.split(size) if len(rows) else ()

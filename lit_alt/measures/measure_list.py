@@ -103,7 +103,7 @@ def _drawn(images: Images) -> tuple[Tensor, ...]:
 
 
 def _backbone(network: nn.Module) -> nn.Module:
-    """A `Classifier` holds the held-out labels of its last evaluation, so measures get less."""
+    """Unwrap a `Classifier`, since it holds the held-out labels of its last evaluation."""
     return network.backbone if isinstance(network, Classifier) else network
 
 

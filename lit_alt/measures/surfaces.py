@@ -24,7 +24,7 @@ class Grids(NamedTuple):
 
 
 class Surfaces(NamedTuple):
-    """`cutout` and `shift` are indexed by image, row and column."""
+    """The losses over both grids, indexed by image, row and column."""
 
     cutout: Tensor
     shift: Tensor

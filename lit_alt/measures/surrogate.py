@@ -55,7 +55,7 @@ def fit_surrogate(encoder: Encoder, images: Tensor, labels: Tensor) -> Classify:
 
 
 def _brier_score(head: Any, features: Any, labels: Any) -> float:
-    """Larger is better. Accuracy would often tie, and the log loss needs every class present."""
+    """Return minus the Brier score. Accuracy often ties, and the log loss needs every class."""
     return -((head.predict_proba(features) - (labels[:, None] == head.classes_)) ** 2).sum()
 
 

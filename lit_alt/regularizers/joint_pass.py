@@ -73,7 +73,7 @@ class _RepeatedMasks(TorchFunctionMode):
 
 
 def _random_state(device: torch.device) -> Tensor:
-    """It is kept on the host, so reading it does not wait for the device."""
+    """Return the device's random state. The host keeps it, so this waits for nothing."""
     if device.type in ("cpu", "meta"):
         return torch.get_rng_state()
     return torch.get_device_module(device).get_rng_state(device)

@@ -132,7 +132,7 @@ def _wrapped(text: str, width: int, **options: Any) -> list[str]:
 
 
 def _widths(table: Table) -> list[int]:
-    """A long heading wraps between its words."""
+    """Return each column's width. A long heading wraps between its words."""
     columns = (
         [*_wrapped(heading, WIDEST_HEADING, break_long_words=False), *cells]
         for heading, *cells in zip(table.header, *table.rows, strict=True)

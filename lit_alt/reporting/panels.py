@@ -65,7 +65,7 @@ class Chart(NamedTuple):
 
     @property
     def main_keys(self) -> tuple[str, ...]:
-        """All that there is room for when several methods share the chart."""
+        """The keys to draw when several methods share the chart, which leaves room for two."""
         return self.keys[:2]
 
     @property

@@ -46,7 +46,7 @@ FULL_PRECISION_WEIGHTS = ("32", "32-true", "64", "64-true", "16-mixed", "bf16-mi
 
 
 def published(settings: Settings) -> Summary | None:
-    """As a fraction, like a run's own error."""
+    """Return the paper's test error for these settings, as a fraction, if it has one."""
     figure = PUBLISHED.get(_method(settings), {}).get(data_name(settings))
     return Summary(figure[0] / 100, figure[1] / 100, TRIALS) if figure else None
 
@@ -77,7 +77,7 @@ def method_changes(settings: Settings) -> list[str]:
 
 
 def _is_added(key: str) -> bool:
-    """Settings hold a key that is newer than the paper's recipe only if it is not the default."""
+    """Whether a key is newer than the recipe. Settings hold it only if it is not the default."""
     return key in ADDED_KEYS or f"{METHOD}.{key}" in ADDED_KEYS
 
 

@@ -15,7 +15,7 @@ from lit_alt.runs.identity import digest, is_under
 from lit_alt.runs.names import data_name
 from lit_alt.runs.rank_scores import RunGrid, kendall_tau
 from lit_alt.runs.same_images import own_root
-from lit_alt.runs.statistics import CONFIDENCE, FEWEST_RANKED
+from lit_alt.runs.statistics import CONFIDENCE, FEWEST_RANKED, without_float_noise
 from lit_alt.runs.stored import StoredRun
 
 # The bound terms that are ranked beside the measures, and whether each reads held-out labels.
@@ -191,8 +191,7 @@ class _Scorer:
 
 
 def _column(runs: Sequence[StoredRun], key: str) -> list[float]:
-    # Equal differences of errors, such as 0.3 − 0.1 and 0.4 − 0.2, must tie.
-    return [float(f"{with_gaps(run.result)[key]:.12g}") for run in runs]
+    return [without_float_noise(with_gaps(run.result)[key]) for run in runs]
 
 
 def _factors(runs: Sequence[StoredRun]) -> dict[str, list[int]]:

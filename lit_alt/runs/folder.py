@@ -85,7 +85,7 @@ class RunFolder:
         write_text(self.result, json.dumps(versioned, allow_nan=False, indent=2) + "\n")
 
     def read_metrics(self) -> list[dict[str, float]]:
-        """No rows before the first epoch ends."""
+        """Return a row for each finished epoch."""
         try:
             rows = [json.loads(line) for line in self.metrics.read_bytes().splitlines()]
             if not all(isinstance(row, dict) and "epoch" in row for row in rows):

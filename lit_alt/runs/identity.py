@@ -9,7 +9,7 @@ Settings = dict[str, Any]
 # Why two configs are compared, which decides the keys in which they may differ.
 Purpose = Literal["exact", "resume", "pool", "evaluate"]
 
-METHOD = "model.regularizer"
+METHOD, OPTIMIZER = "model.regularizer", "model.optimizer"
 MOST_DIFFERENCES_SHOWN = 6
 # Where and how fast a run goes, and what it shows on the way.
 FREE_ON_RESUME = (

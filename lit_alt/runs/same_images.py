@@ -16,7 +16,7 @@ DRAWN_BY_SEED = {
 
 
 def identify_images(runs: Sequence[StoredRun]) -> list[str]:
-    """For finished runs with the same settings, a name each: the same for the same data."""
+    """Name the images of finished runs with the same settings. The same data gets one name."""
     by_source = all(map(_has_source, runs))
     names = [_seedless_name(run, by_source) for run in runs]
     checksums = defaultdict(set)
@@ -35,7 +35,7 @@ def is_fully_checked(run: StoredRun) -> bool:
 
 
 def own_root(run: StoredRun) -> str | None:
-    """For a user's own images, the folder is all that the settings say of them."""
+    """Return the folder of a user's own images, or None for a built-in data set."""
     return None if run.settings["data.class_path"] in DATA_SETS else run.data_root
 
 
@@ -49,7 +49,7 @@ def _seedless_name(run: StoredRun, by_source: bool) -> str:
 
 
 def _is_ours(run: StoredRun) -> bool:
-    """A user's own DataModule may split its training set by the seed, and no key would show it."""
+    """Whether the DataModule is lit_alt's. Another may split by the seed with no key to show."""
     return run.settings["data.class_path"].startswith("lit_alt.")
 
 

@@ -41,7 +41,8 @@ def difference(first: Mapping[int, float], second: Mapping[int, float]) -> Diffe
     own, base = summarize(list(first.values())), summarize(list(second.values()))
     if not (own and base):
         raise ValueError("Each method needs a value.")
-    paired = summarize([_rounded(first[seed] - second[seed]) for seed in first if seed in second])
+    changes = (first[seed] - second[seed] for seed in first if seed in second)
+    paired = summarize([without_float_noise(change) for change in changes])
     if paired and paired.sd and 2 * paired.n > min(own.n, base.n):
         interval = _t_interval(paired.mean, paired.sd**2 / paired.n, paired.n - 1)
         return Difference(paired.mean, interval, paired.n)
@@ -59,7 +60,7 @@ def welch_interval(first: Summary, second: Summary) -> tuple[float, float] | Non
 
 def rank_correlation(first: Sequence[float], second: Sequence[float]) -> float | None:
     """Return Spearman's correlation, with average ranks for ties."""
-    columns = [list(map(_rounded, column)) for column in (first, second)]
+    columns = [list(map(without_float_noise, column)) for column in (first, second)]
     if len(first) < FEWEST_RANKED or any(len(set(column)) == 1 for column in columns):
         return None
     from scipy.stats import spearmanr
@@ -72,7 +73,7 @@ def rank_correlation_interval(rho: float | None, n: int) -> tuple[float, float] 
 
     The approximation says nothing for very few runs, or for ranks that agree perfectly.
     """
-    if rho is None or n < FEWEST_FOR_RANK_INTERVAL or abs(_rounded(rho)) == 1:
+    if rho is None or n < FEWEST_FOR_RANK_INTERVAL or abs(without_float_noise(rho)) == 1:
         return None
     quantile = statistics.NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
     radius = quantile * math.sqrt((1 + rho**2 / 2) / (n - 3))
@@ -86,6 +87,6 @@ def _t_interval(mean: float, variance: float, freedom: float) -> tuple[float, fl
     return mean - radius, mean + radius
 
 
-def _rounded(value: float) -> float:
-    """Equal differences of errors, such as 0.3 − 0.1 and 0.4 − 0.2, must be equal as floats."""
+def without_float_noise(value: float) -> float:
+    """Round to 12 digits, so that equal differences, such as 0.3 − 0.1 and 0.4 − 0.2, tie."""
     return float(f"{value:.12g}")

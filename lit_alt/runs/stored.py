@@ -203,7 +203,7 @@ def _found_run(path: Path, root: Path) -> StoredRun:
 
 
 def _against_plan(found: StoredRun, config: dict[str, Any]) -> list[StoredRun]:
-    """A result counts for the experiment that it ran, whatever was planned for its folder."""
+    """Match a run to its plan. A result counts for the experiment that it really ran."""
     plan = StoredRun(
         found.name, found.folder, config, fault=found.fault or "holds another experiment"
     )

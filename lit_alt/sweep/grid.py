@@ -21,7 +21,7 @@ class Experiment:
 
     @property
     def name(self) -> str:
-        """Such as `cifar10_dual+text_loss,lr=0.1`."""
+        """The experiment's name, such as `cifar10_dual+text_loss,lr=0.1`."""
         endings = [key.rpartition(".")[2] for key in self.point]
         values = [
             f"{ending if endings.count(ending) == 1 else key}={as_text(value)}"

@@ -66,7 +66,7 @@ def launch(
 
 
 def _train(sweep: Sweep, start: Callable[[Progress], None]) -> list[str]:
-    """Returns the log of each run that failed."""
+    """Train the unfinished runs, and return the log of each that failed."""
     left = sweep.unfinished()
     with contained():  # Download and decode each data set once, before the runs compete to do so.
         for run in {digest(run.settings["data"]): run for run in left}.values():

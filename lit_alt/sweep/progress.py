@@ -52,7 +52,7 @@ class Progress:
             self._bar.set_postfix_str(f"{len(running)} running, {len(self.failures)} failed")
 
     def ended(self, run: Config, job_log: Path) -> None:
-        """`job_log` is submitit's, which has the cause if `fit` never started."""
+        """Report a run's end. submitit's `job_log` has the cause if `fit` never started."""
         self._ended += 1
         self._count_epochs([run])
         folder = run.folder

@@ -105,7 +105,7 @@ class SweepFile:
         return [self._find(name) for name in names]
 
     def _find(self, name: str) -> Path:
-        """Nearest first, so that a copy of `experiments/` uses its own files from anywhere."""
+        """Find a file, nearest first, so that a copy of `experiments/` uses its own files."""
         file, beside = expand_home(name), self.path.resolve().parent
         for candidate in beside / file, beside.parent / file:
             if self.path.is_file() and candidate.is_file():

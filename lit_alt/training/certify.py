@@ -7,7 +7,7 @@ surrogate never saw, or where the two differ, which is counted on unlabelled ima
 import json
 import logging
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -36,7 +36,7 @@ from lit_alt.training.certificate_conditions import (
     check_population,
     refusal,
 )
-from lit_alt.training.measure_afterwards import restore_finished
+from lit_alt.training.evaluate import restore_finished
 from lit_alt.training.process import contained
 from lit_alt.training.trained import Trained, open_trained
 
@@ -226,7 +226,7 @@ def _other_run(
 def _classifier(network: FrozenNetwork, data: ImageDataModule) -> Classify:
     def classify(pixels: Tensor) -> Tensor:
         split = Split(pixels.permute(0, 2, 3, 1), torch.zeros(len(pixels)))
-        images = SplitImages(split, data, network.device, cast(torch.dtype, network.module.dtype))
+        images = SplitImages.for_module(split, data, network.module)
         with network.measuring():
             batches = images.batches(torch.arange(len(split)))
             return torch.cat([winners(network.logits(some)) for some, _ in batches])

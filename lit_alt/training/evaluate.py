@@ -5,9 +5,8 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import torch
 from lightning.pytorch import Trainer
 
 from lit_alt.callbacks import GeneralizationBounds
@@ -58,6 +57,21 @@ def restore(trained: Trained, make_data: MakeData) -> Restored:
         bounds.load_state_dict(state)
     model.load_state_dict(trained.checkpoint["state_dict"])
     return Restored(data, model, bounds, trainer)
+
+
+def restore_finished(trained: Trained) -> tuple[Restored, FrozenNetwork]:
+    """Rebuild a finished run on its own images, with its network on one device."""
+    if not trained.folder.is_finished():
+        raise InputError(
+            f"The run in {trained.folder.path} has not finished. "
+            "Repeat its fit command to resume it."
+        )
+    parts = restore(trained, trained.whole_data)
+    if parts.trainer.world_size > 1:
+        raise InputError("This command uses one device. Leave out trainer.devices.")
+    trained.check_images(parts.data, "train")
+    device = parts.trainer.strategy.root_device
+    return parts, FrozenNetwork(parts.model.to(device), device)
 
 
 @contained()
@@ -147,27 +161,17 @@ def analyze(trained: Trained) -> "Analysis":
     from lit_alt.analysis.full_budget import analyze_images  # matplotlib is slow to import.
     from lit_alt.reporting.report import write_report
 
-    folder = trained.folder
-    if not folder.is_finished():
-        raise InputError(
-            f"The run in {folder.path} has not finished. Repeat its fit command to resume it."
-        )
-    data, model, bounds, trainer = restore(trained, trained.whole_data)
-    if trainer.world_size > 1:
-        raise InputError("analyze uses one device. Leave out trainer.devices.")
-    trained.check_images(data, "train")
-    device = trainer.strategy.root_device
-    whole, copies = data.splits.heldout, data.heldout_copies
+    (data, model, bounds, _), network = restore_finished(trained)
+    folder, whole, copies = trained.folder, data.splits.heldout, data.heldout_copies
     unseen = whole if copies.all() else whole.select((~copies).nonzero()[:, 0])
     train, heldout = (
-        SplitImages(split, data, device, cast(torch.dtype, model.dtype))
-        for split in (data.splits.labelled, unseen)
+        SplitImages.for_module(s, data, model) for s in (data.splits.labelled, unseen)
     )
     heldout.were_trained_on = bool(copies.all())
     counts = {"heldout/count": len(whole), "bound/heldout_count": len(unseen)}
     record = folder.read_result() | _record_of(trained, data) | counts
     analysis = analyze_images(
-        FrozenNetwork(model.to(device), device),
+        network,
         train,
         heldout,
         bounds.settings,

@@ -81,7 +81,7 @@ def _ranks_have_met() -> bool:
 
 
 def _job_store() -> dist.Store:
-    """A connection of its own: PyTorch's is held by whichever call is waiting on it."""
+    """Connect to the job's store. PyTorch's own connection is held by any call that waits."""
     store = dist.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))
     attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
     return dist.PrefixStore(f"lit_alt/heartbeat/{attempt}", store)

@@ -3,21 +3,19 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 
 from lit_alt.config.loading import Files, Overrides, load_config, override_pairs
-from lit_alt.errors import InputError
 from lit_alt.measures.built_in import BUILT_IN
-from lit_alt.measures.frozen import FrozenNetwork
 from lit_alt.measures.images import SplitImages
 from lit_alt.measures.passes import run_pass
 from lit_alt.runs.stored import add_values
 from lit_alt.theory.margins import zero_one_loss
-from lit_alt.training.evaluate import Restored, restore
+from lit_alt.training.evaluate import restore_finished
 from lit_alt.training.process import contained
-from lit_alt.training.trained import Trained, open_trained
+from lit_alt.training.trained import open_trained
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +38,7 @@ def measure(
         defaults = {"bounds.measures": DEFAULT_MEASURES}
         trained = replace(trained, config=load_config((), defaults, base=trained.config.settings))
     (data, model, bounds, _), network = restore_finished(trained)
-    train, heldout = (
-        SplitImages(split, data, network.device, cast(torch.dtype, model.dtype))
-        for split in (data.splits.labelled, data.splits.heldout)
-    )
+    train, heldout = SplitImages.of_both_sides(data, model)
     values = bounds.measure_list(network, train, heldout, final=True, strict=True, note=log.warning)
 
     result: dict[str, Any] = trained.folder.read_result()
@@ -57,17 +52,3 @@ def measure(
         gap["bound/zero_one/heldout"] = result["heldout/error"]
     add_values(trained.folder, values | gap)
     return values
-
-
-def restore_finished(trained: Trained) -> tuple[Restored, FrozenNetwork]:
-    """Rebuild a finished run on its own images, with its network on one device."""
-    if not trained.folder.is_finished():
-        raise InputError(
-            f"The run in {trained.folder.path} has not finished. Repeat its fit command."
-        )
-    parts = restore(trained, trained.whole_data)
-    if parts.trainer.world_size > 1:
-        raise InputError("This command uses one device. Leave out trainer.devices.")
-    trained.check_images(parts.data, "train")
-    device = parts.trainer.strategy.root_device
-    return parts, FrozenNetwork(parts.model.to(device), device)

@@ -19,7 +19,7 @@ from PIL.Image import Resampling, Transpose
 from torch import Tensor
 from tqdm import tqdm
 
-from lit_alt.data.custom.listing import Picture, printable, some_of
+from lit_alt.data.custom.listing import Picture, readable_path, some_of
 from lit_alt.data.memory import require_memory
 from lit_alt.data.splits import blank_images
 from lit_alt.errors import InputError
@@ -72,7 +72,7 @@ def load(
     # Silent unless it takes a while, on a terminal.
     shown = tqdm(decoded, "Reading", count, leave=False, unit="image", delay=2, disable=None)
     for row, (name, pixels) in zip(range(count), shown, strict=True):
-        names.append(printable(name))
+        names.append(readable_path(name))
         if isinstance(pixels, str):
             faults.append(f"\n  {names[-1]} ({pixels})")
             continue
@@ -182,7 +182,7 @@ def _open_pixels(encoded: bytes) -> Image.Image:
 
 
 def _without_metadata(png: bytes) -> bytes:
-    """Pillow refuses a whole PNG for a large or malformed colour profile or text."""
+    """Drop a PNG's colour profile and text, since Pillow refuses large or malformed ones."""
     kept, start = [PNG_SIGNATURE], len(PNG_SIGNATURE)
     while start < len(png):  # A chunk is its length, its kind, its data and a checksum.
         end = start + 12 + int.from_bytes(png[start : start + 4], "big")

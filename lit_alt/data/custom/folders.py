@@ -17,7 +17,7 @@ from lit_alt.data.custom.listing import (
     folded,
     left_out,
     name_order,
-    printable,
+    readable_path,
     some_of,
     split_named,
     split_within,
@@ -150,7 +150,7 @@ def _list_classes(parent: Path) -> Listing:
     skipped: list[Path] = []
     for folder in folders:
         images, others = _images_under(folder)
-        by_class.setdefault(composed(printable(folder.name)), []).extend(images)
+        by_class.setdefault(composed(readable_path(folder.name)), []).extend(images)
         skipped += others
     warnings = left_out(loose, "as in no class folder") + _doubts_about(folders)
     warnings += left_out(skipped, "as not named like images")

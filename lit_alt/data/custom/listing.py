@@ -50,7 +50,7 @@ class Listing:
 Listings = dict[str, Listing]  # Under the keys of SPLIT_WORDS, as far as they are given.
 
 
-def printable(name: str) -> str:
+def readable_path(name: str) -> str:
     """Spell out any bytes of a file name that are not UTF-8."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
@@ -90,7 +90,7 @@ def split_within(name: str) -> str | None:
 
 def some_of(names: Sequence[object]) -> str:
     more = len(names) - MOST_NAMES_LISTED
-    listed = ", ".join(printable(str(name)) for name in names[:MOST_NAMES_LISTED])
+    listed = ", ".join(readable_path(str(name)) for name in names[:MOST_NAMES_LISTED])
     return listed + (f", and {more:,} more" if more > 0 else "")
 
 

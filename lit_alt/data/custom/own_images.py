@@ -21,7 +21,7 @@ from lit_alt.data.custom.listing import (
     Listing,
     Listings,
     class_numbers,
-    printable,
+    readable_path,
     scored_labels,
     some_of,
     training_classes,
@@ -266,7 +266,7 @@ def read_unlabelled(place: Path, trained: Description) -> tuple[list[str], Split
         raise InputError(f"There are no images under {place}. Give --images a folder of images.")
     labels = torch.zeros_like(class_numbers(listing, trained.class_names))
     folder = place if place.is_dir() else place.parent
-    names = [printable(path.relative_to(folder).as_posix()) for path in paths]
+    names = [readable_path(path.relative_to(folder).as_posix()) for path in paths]
     return names, Split(_read_pixels(listing, trained), labels)
 
 

@@ -66,7 +66,7 @@ class Items:
         return True
 
     def draw(self, row: int, seed: int | None = None) -> Tensor:
-        """Without a seed, the fixed draw. It reseeds the global generators: isolate them first."""
+        """Read an item under a seed, or else its fixed one. This reseeds the global generators."""
         image, label = self._item(row, _fixed_seed(row) if seed is None else seed)
         if label != self.labels[row]:
             raise InputError(

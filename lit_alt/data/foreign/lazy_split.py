@@ -25,7 +25,7 @@ MOST_IMAGES_REMEMBERED = 100_000
 
 @dataclass(frozen=True)
 class OwnTransforms(Preprocessing):
-    """Leaves augmentation to the data set. So it does normalisation, at mean 0 and deviation 1."""
+    """Leaves augmentation to the data set, and normalisation too if mean is 0 and std is 1."""
 
     is_random: bool = False
     # Regularizers hand `augment` pixels, not row numbers. This leads back from them to the item.
@@ -69,7 +69,7 @@ class OwnTransforms(Preprocessing):
 
 @dataclass(frozen=True)
 class LazySplit(Split):
-    """`images` holds only the items' numbers. `batch` reads them, as float32."""
+    """A split that reads its images on demand, as float32. `images` holds only their numbers."""
 
     items: Items
     transforms: OwnTransforms
@@ -103,5 +103,5 @@ class LazySplit(Split):
 
 
 def _as_batch(images: list[Tensor]) -> Tensor:
-    """Channels-last, as the backbone's weights are."""
+    """Stack images in the channels-last layout, which the backbone's weights have."""
     return torch.stack([image.permute(1, 2, 0) for image in images]).permute(0, 3, 1, 2)

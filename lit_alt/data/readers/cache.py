@@ -16,7 +16,7 @@ SMALLEST_CACHED_BYTES = 5_000_000
 
 
 def read_cached(form: Format, files: Sequence[Path], split: str) -> Arrays:
-    """As `form.read`. A cache that is damaged or cannot be written costs only time."""
+    """Read a split through the cache. A damaged or unwritable cache costs only time."""
     folder = os.environ.get("LIT_ALT_CACHE", user_cache_path("lit_alt"))
     if not folder:
         return form.read(files, split)
@@ -32,7 +32,7 @@ def read_cached(form: Format, files: Sequence[Path], split: str) -> Arrays:
 
 
 def _key(form: Format, files: Sequence[Path], split: str) -> str:
-    """By content: a file that is replaced may keep its name, its size and its date."""
+    """Hash the files' content, since a replaced file may keep its name, size and date."""
     digest = hashlib.sha256(repr((form, split, [path.name for path in files])).encode())
     for path in files:
         with reading(path), path.open("rb") as file:

@@ -14,7 +14,7 @@ from lit_alt.data.readers.file_format import Arrays, checked_arrays, concatenate
 
 @dataclass(frozen=True)
 class CifarFiles:
-    """`catalogue` is torchvision's class for the set, which lists its names and checksums."""
+    """CIFAR's own files. `catalogue` is torchvision's class, which has names and checksums."""
 
     catalogue: Any
     label_key: str

@@ -73,7 +73,7 @@ def _decode(encoded: bytes, row: int) -> np.ndarray:
 
 
 def check_no_repeats(files: Sequence[Path]) -> None:
-    """A copy of a shard, or the same split cut a second way, would count images twice."""
+    """Refuse a copy of a shard, or a split that is cut twice, which would repeat images."""
     numbered = [re.search(r"-(\d+)-of-(\d+)", path.name) for path in files]
     places = [(int(match[1]), int(match[2])) for match in numbered if match]
     if places and (len(set(places)) < len(files) or len({total for _, total in places}) > 1):
