@@ -102,7 +102,8 @@ class Classifier(LightningModule):
         set_layout(backbone, torch.channels_last)
         self.backbone = backbone
         self.regularizer = regularizer
-        regularizer.on_network_ready(backbone)
+        if not any(map(nn.parameter.is_lazy, backbone.parameters())):  # Else `check_backbone` does.
+            regularizer.on_network_ready(backbone)
         # Set by `fit`, which saves it in checkpoints and sends whole rows to the loggers itself.
         self.run_config: dict[str, Any] | None = None
         self._training_metrics: dict[str, float] = {}
@@ -165,7 +166,9 @@ class Classifier(LightningModule):
         if self._checked_on is not data:
             data.require_checks()
             with isolate_rng(include_cuda=False):
-                try_evaluation(self.backbone, trial_images(self.backbone, data), data.num_classes)
+                images = trial_images(self.backbone, data)
+                if try_evaluation(self.backbone, images, data.num_classes):
+                    self.regularizer.on_network_ready(self.backbone)  # Any copy is out of date.
             self._checked_on = data
 
     def setup(self, stage: str) -> None:
@@ -193,6 +196,7 @@ class Classifier(LightningModule):
                 config=self.run_config,
                 checksums=self.data.checksums,
                 split_rule=self.data.split_rule,
+                source=self.data.splits.source,
                 data=Description.of(self.data).as_dict(),
             )
         if self.starting_weights:

@@ -67,13 +67,17 @@ class SAM(SGD):
             return closure()
 
 
-def check_can_repeat_passes(optimizer: Optimizer, trainer: Trainer) -> None:
-    """Refuse SAM where the closure that Lightning gives it would not repeat the whole step."""
-    accumulates = trainer.accumulate_grad_batches > 1 or any(
+def accumulates(trainer: Trainer) -> bool:
+    """Whether some epoch adds up the gradients of several batches for one step."""
+    return trainer.accumulate_grad_batches > 1 or any(
         isinstance(callback, GradientAccumulationScheduler)
         for callback in trainer.callbacks  # type: ignore[attr-defined]
     )
-    if isinstance(optimizer, SAM) and (accumulates or trainer.precision == "16-mixed"):
+
+
+def check_can_repeat_passes(optimizer: Optimizer, trainer: Trainer) -> None:
+    """Refuse SAM where the closure that Lightning gives it would not repeat the whole step."""
+    if isinstance(optimizer, SAM) and (accumulates(trainer) or trainer.precision == "16-mixed"):
         raise InputError(
             "SAM computes each step's gradient twice, which Lightning cannot do with "
             "trainer.accumulate_grad_batches or with trainer.precision 16-mixed. "

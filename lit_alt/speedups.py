@@ -12,6 +12,7 @@ from lightning.pytorch import Trainer
 from torch import nn
 from torch.optim import SGD, Optimizer
 
+from lit_alt.optimizers import accumulates
 from lit_alt.regularizers import Batch, Losses, Regularizer, Step
 
 # Not 16-mixed: if its scaler skips the first step, fused SGD's momentum is left uninitialised.
@@ -65,7 +66,7 @@ def compiling_pays(trainer: Trainer, network: nn.Module, pixels: float) -> bool:
 def uses_cuda_graphs(trainer: Trainer) -> bool:
     """Whether a step can be replayed: a replay overwrites gradients, and holds no collectives."""
     on_cuda = trainer.strategy.root_device.type == "cuda"
-    return on_cuda and trainer.world_size == 1 and trainer.accumulate_grad_batches == 1
+    return on_cuda and trainer.world_size == 1 and not accumulates(trainer)
 
 
 class CompiledStep:

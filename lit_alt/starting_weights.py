@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from lit_alt.errors import InputError, describe_fault
 from lit_alt.files import expand_home, read_error
-from lit_alt.runs.checkpoint import read_checkpoint
-from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.checkpoint import check_archive
+from lit_alt.runs.folder import RunFolder, check_format_version
 from lit_alt.runs.validity import lineage
 
 log = logging.getLogger(__name__)
@@ -33,10 +33,13 @@ Weights = Mapping[str, Tensor]
 def load_starting_weights(network: nn.Module, source: str) -> dict[str, Any]:
     """Load model.init_from into the network, and return what the run records of it."""
     path = weights_file(source)
-    weights, record = _read_weights(path), {"file": str(path.absolute()), "sha256": sha256_of(path)}
+    weights, earlier = _read_weights(path)
+    record: dict[str, Any] = {"file": str(path.absolute()), "sha256": sha256_of(path)}
     run = RunFolder(path.parent.parent)
     if path.parent == run.checkpoint.parent and run.result.exists():
-        record["run"] = lineage(run.read_result() | {"kept_checkpoint": path != run.checkpoint})
+        earlier = run.read_result()
+    if earlier:
+        record["run"] = lineage(earlier | {"kept_checkpoint": path.name != run.checkpoint.name})
     return record | {"new_head": load_matching(network, weights, f"model.init_from ({source})")}
 
 
@@ -137,9 +140,13 @@ def torchvision_weights(backbone: dict[str, Any]) -> Weights | None:
         ) from error
 
 
-def _read_weights(path: Path) -> Weights:
-    """Read a state dict from inside any usual wrappers, without running code from the file."""
+def _read_weights(path: Path) -> tuple[Weights, dict[str, Any]]:
+    """Read a state dict from inside any usual wrappers, without running code from the file.
+
+    Also returns what the file says of its run, if it is one of lit_alt's checkpoints.
+    """
     try:
+        check_archive(path)
         with torch.serialization.safe_globals([argparse.Namespace]):
             is_safetensors = path.suffix.lower() == ".safetensors"
             found = (
@@ -153,8 +160,9 @@ def _read_weights(path: Path) -> Weights:
             "Save only the weights: torch.save(network.state_dict(), FILE)."
         ) from error
     if isinstance(found, Mapping) and {"format_version", "checksums"} <= found.keys():
-        state = read_checkpoint(path)["state_dict"]  # A run's own, which is checked for damage.
-        return {key: value for key, value in state.items() if key.startswith("backbone.")}
+        check_format_version(found, path)
+        own = {k: v for k, v in found["state_dict"].items() if k.startswith("backbone.")}
+        return own, {**found, "seed": found["config"]["seed_everything"]}
     while isinstance(found, Mapping) and (
         inner := next((found[key] for key in WRAPPERS if isinstance(found.get(key), Mapping)), None)
     ):
@@ -166,7 +174,7 @@ def _read_weights(path: Path) -> Weights:
             f"{path} holds no state dict, by itself or under {', '.join(WRAPPERS)}. "
             "Save one: torch.save(network.state_dict(), FILE)."
         )
-    return weights
+    return weights, {}
 
 
 def _without_prefix(weights: Weights, own: Weights, source: str) -> Weights:

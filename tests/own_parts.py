@@ -96,3 +96,15 @@ class Plain(LightningDataModule):
 
     def test_dataloader(self):
         return DataLoader(self.test, batch_size=4, drop_last=True)
+
+
+class Viewing(nn.Module):
+    """It cannot run channels-last, and one of its layers is lazy."""
+
+    def __init__(self, num_classes, in_channels):
+        super().__init__()
+        self.maps = nn.Sequential(nn.Conv2d(in_channels, 4, 3), nn.Conv2d(4, 4, 3))
+        self.head = nn.LazyLinear(num_classes)
+
+    def forward(self, images):
+        return self.head(self.maps(images).view(len(images), -1))

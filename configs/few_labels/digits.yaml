@@ -10,8 +10,8 @@ vars:
   cutout_size: 3
   # Chosen by experiments/few_labels_digits_tuning.yaml.
   weight_decay: 8.0e-3
-  dual_weight: 0.1
-  pi_weight: 100
+  dual_weight: 0.3
+  pi_weight: 30
   vat_radius: 1.5
   teacher_weight: 100
-  threshold: 0.95
+  threshold: 0.7

@@ -115,15 +115,15 @@ class GeneralizationBounds(Callback):
                 self.measure_list.watch(network_of(pl_module))
 
     def state_dict(self) -> dict[str, Any]:
-        if self._initial is None:
-            return self.measure_list.state_dict()
-        stored = self._fingerprint
         # A seed cannot rebuild the weights of model.init_from, and their file may not last.
         was_loaded = isinstance(self._watched, Classifier) and self._watched.starting_weights
+        of_measures, stored = self.measure_list.state_dict(bool(was_loaded)), self._fingerprint
+        if self._initial is None:
+            return of_measures
         return ({"initial": self._initial} if was_loaded else {}) | {
             "initial_weights": norms.fingerprint(self._initial) if stored is None else stored,
             "power_iteration": self._power_iteration.vectors,
-            **self.measure_list.state_dict(),
+            **of_measures,
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:

@@ -54,6 +54,9 @@ def parse(settings: Section) -> tuple[Namespace, Backbone]:
     # Otherwise any optimizer would inherit the defaults of the parser's default, SGD.
     model["optimizer"] = DEFAULT_OPTIMIZER | model.get("optimizer", {})
     model["optimizer"]["class_path"] = full_path(str(model["optimizer"]["class_path"]), OPTIMIZER)
+    measures = settings.get("bounds", {}).get("measures")
+    if isinstance(measures, str) and measures != "null" and not measures.lstrip().startswith("["):
+        settings["bounds"]["measures"] = [name.strip() for name in measures.split(",")]
     try:
         parsed = run_parser().parse_object(settings)
     except ArgumentError as error:
@@ -80,8 +83,11 @@ def dump(parsed: Namespace) -> Section:
     del settings["run_dir"]
     if data_section.is_foreign(settings["data"]):
         data_section.restore_adapter_keys(settings["data"])
-    elif root := parsed.get("data.init_args.root"):
+        return settings
+    if root := parsed.get("data.init_args.root"):
         settings["data"]["init_args"]["root"] = str(Path(root).expanduser().absolute())
+    if parsed.get("data.init_args.policy") == "none":  # The same experiment as null.
+        settings["data"]["init_args"]["policy"] = None
     return settings
 
 

@@ -28,3 +28,8 @@ def first_copies(split: Split) -> Tensor:
     first: dict[int, int] = {}
     rows = [first.setdefault(key, row) for row, key in enumerate(image_keys(split))]
     return torch.tensor(rows, dtype=torch.long)
+
+
+def repeats_in(split: Split) -> Tensor:
+    """Return a boolean mask of the images that have the pixels of an earlier one."""
+    return first_copies(split) != torch.arange(len(split))

@@ -13,7 +13,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 
 from lit_alt.data.augmentation import Preprocessing
-from lit_alt.data.copies import copies_among, first_copies
+from lit_alt.data.copies import copies_among, first_copies, repeats_in
 from lit_alt.data.loaders import (
     EVALUATION_BATCH_SIZE,
     EpochOrder,
@@ -27,6 +27,7 @@ from lit_alt.data.splits import (
     FIRST_RULE,
     Split,
     balanced_rows,
+    is_unbalanced,
     other_rows,
     stratified_rows,
     with_label_noise,
@@ -38,6 +39,7 @@ from lit_alt.seeding import seeded_generator
 log = logging.getLogger(__name__)
 
 SEED_VARIABLE = "PL_GLOBAL_SEED"  # Where `seed_everything` leaves its seed.
+LARGEST_UNLABELLED_RATIO = 100  # FixMatch has 7.
 PolicySetting = Literal["none", "trivial", "rand"]
 
 
@@ -52,6 +54,7 @@ class Splits:
     test_rows: torch.Tensor  # The place of each test image in the whole test set.
     reference: Split | None = None
     source: str = ""  # Checksums of the whole sets, which no seed changes.
+    test_is_rebalanced: bool = False  # Whether `test` has other class shares than the whole set.
 
     @property
     def heldout(self) -> Split:
@@ -116,7 +119,7 @@ class ImageDataModule(LightningDataModule, ABC):
         check_range("data.reference_size", reference_size, 0)
         check_range("data.label_noise", label_noise, 0, 1)
         check_choice("data.policy", policy or "none", PolicySetting)
-        check_range("data.unlabelled_ratio", unlabelled_ratio, 1)
+        check_range("data.unlabelled_ratio", unlabelled_ratio, 1, LARGEST_UNLABELLED_RATIO)
         sizes = {"train": train_size, "test": test_size, "labelled": labelled_size}
         for split, size in sizes.items():
             if size is not None:
@@ -208,7 +211,8 @@ class ImageDataModule(LightningDataModule, ABC):
             train = Split(torch.cat(images), torch.cat(labels))
         elif self.unlabelled_ratio != 1 and self.labelled_size is None:
             raise InputError("data.unlabelled_ratio needs hidden labels. Set data.labelled_size.")
-        return Splits(train, labelled, val, test, test_rows, reference or None, source)
+        rebalanced = len(test) < len(whole_test) and is_unbalanced(whole_test.labels)
+        return Splits(train, labelled, val, test, test_rows, reference or None, source, rebalanced)
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -218,6 +222,11 @@ class ImageDataModule(LightningDataModule, ABC):
     def heldout_copies(self) -> torch.Tensor:
         """A boolean mask, on the CPU, of the held-out images that training also sees."""
         return copies_among(self.splits.heldout, *self.splits.seen)
+
+    @cached_property
+    def left_out_of_bounds(self) -> torch.Tensor:
+        """A mask of the held-out images that are no fresh draw: copies of seen ones, or repeats."""
+        return self.heldout_copies | (repeats_in(self.splits.heldout) & self.keeps_copies_together)
 
     @cached_property
     def copy_counts(self) -> dict[str, int]:

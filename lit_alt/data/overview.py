@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from lit_alt.data.copies import copies_among, image_keys
+from lit_alt.data.copies import copies_among, image_keys, repeats_in
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.splits import NO_LABEL, Split
 from lit_alt.files import write_text
@@ -31,7 +31,7 @@ def log_overview(data: ImageDataModule, listing: Path | None = None) -> None:
             each = " to ".join(f"{n:,}" for n in sorted({int(sizes.min()), int(sizes.max())}))
             counts = (
                 int(split.blank.sum()),
-                _repeats(split),
+                int(repeats_in(split).sum()),
                 len(copies[name]) if name in copies else "",
             )
             lines.append(ROW.format(name, f"{len(split):,}", each, *counts).rstrip())
@@ -46,15 +46,11 @@ def log_overview(data: ImageDataModule, listing: Path | None = None) -> None:
             f"{len(found):,} of the held-out and test images are copies of training images. They "
             "flatter the error, and no certified bound counts them:\n  " + "\n  ".join(lines)
         )
-    if data.keeps_copies_together and (repeats := _repeats(splits.heldout)):
+    if data.keeps_copies_together and (repeats := int(repeats_in(splits.heldout).sum())):
         log.warning(
-            f"{repeats:,} held-out images repeat another, and the bounds count each as a draw of "
-            "its own. If the files were duplicated, remove the duplicates."
+            f"{repeats:,} held-out images repeat another. The error counts them, and the bounds do "
+            "not. If the files were duplicated, remove the duplicates."
         )
-
-
-def _repeats(split: Split) -> int:
-    return len(split) - len({*image_keys(split)})
 
 
 def _named_copies(data: ImageDataModule, name: str, split: Split) -> list[str]:

@@ -15,6 +15,8 @@ NO_LABEL = -1
 # How a run's images were split and ordered. Under the first rule, that of version 0.1, copies
 # could be separated, and CIFAR-10 kept the order of its files. A stored run keeps its rule.
 FIRST_RULE, CURRENT_RULE = 1, 2
+# Class counts that equal shares would give less often than this count as unbalanced.
+BALANCE_P_VALUE = 0.001
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,14 @@ def blank_images(images: Tensor) -> Tensor:
     rows, channels = images.cpu().flatten(1).numpy(), images.shape[-1]
     parts = np.array_split(rows, rows.size // 2**24 + 1)
     return torch.cat([torch.tensor((p[:, channels:] == p[:, :-channels]).all(1)) for p in parts])
+
+
+def is_unbalanced(labels: Tensor) -> bool:
+    """Whether a χ² test rejects equal shares for the classes that are present."""
+    counts = labels[labels != NO_LABEL].unique(return_counts=True)[1].cpu().double()
+    statistic = ((counts - counts.mean()).square() / counts.mean()).sum()
+    p_value = torch.special.gammaincc(counts.new_tensor((len(counts) - 1) / 2), statistic / 2)
+    return len(counts) > 1 and bool(p_value < BALANCE_P_VALUE)
 
 
 def balanced_rows(labels: Tensor, size: int, generator: torch.Generator) -> Tensor:

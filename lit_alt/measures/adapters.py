@@ -64,11 +64,11 @@ class ClassifierAdapter(ModuleAdapter):
         self.train_images, self.heldout_images = SplitImages.of_both_sides(module.data, module)
 
     def heldout_scores(self) -> Scores:
-        """Score the evaluated images, without copies of training images if any remain."""
+        """Score the evaluated images, without repeats or copies of training images."""
         scores, loader = Scores.of(*self.module.evaluated()), self.module.trainer.val_dataloaders
         if not isinstance(loader, EvaluationLoader):  # A subclass's own, in an unknown order.
             return scores
-        copies = self.module.data.heldout_copies[loader.rows[: len(scores.labels)]]
+        copies = self.module.data.left_out_of_bounds[loader.rows[: len(scores.labels)]]
         self.heldout_images.were_trained_on = bool(copies.all())
         return scores if copies.all() else scores.select(~copies)
 

@@ -42,11 +42,14 @@ class MeasureList:
         )
         self._initial = {name: w.to("cpu", copy=True) for name, w in known.items() if self.measures}
 
-    def state_dict(self) -> dict[str, Any]:
-        """Return enough to tell whether a resumed run was built with the same initial weights."""
-        return {} if self._fingerprint is None else {"initial_parameters": self._fingerprint}
+    def state_dict(self, in_full: bool = False) -> dict[str, Any]:
+        """Return enough to recognise the initial weights, or `in_full` to restore them."""
+        state = {"initial_parameters": self._fingerprint} if self._fingerprint is not None else {}
+        return state | ({"initial_values": self._initial} if in_full and self._initial else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        if "initial_values" in state:
+            self._initial = {name: w.cpu() for name, w in state["initial_values"].items()}
         if "initial_parameters" in state:
             self._fingerprint = state["initial_parameters"].cpu()
         elif "initial" in state:  # The run began with loaded weights, which no seed rebuilds.

@@ -29,13 +29,17 @@ def check_logits(output: Any, count: int, num_classes: int) -> None:
         )
 
 
-def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> None:
-    """Check the network's output in eval mode. This also shapes lazy layers and picks a layout."""
+def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> bool:
+    """Check the network's output in eval mode.
+
+    Returns whether this changed the network, by shaping lazy layers or by picking another layout.
+    """
+    was_lazy = any(map(nn.parameter.is_lazy, network.parameters()))
     modes = {layer: layer.training for layer in network.modules()}
     network.eval()
     try:
         with torch.no_grad():
-            logits = _in_a_layout_that_works(network, images)
+            logits, has_new_layout = _in_a_layout_that_works(network, images)
     except InputError:
         raise
     except Exception as error:
@@ -53,6 +57,7 @@ def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> None
             "model.backbone seems to return probabilities. Losses and margins take its output "
             "as logits, so remove the final softmax."
         )
+    return was_lazy or has_new_layout
 
 
 def try_training(network: nn.Module, images: Tensor, num_classes: int) -> list[str]:
@@ -73,12 +78,12 @@ def try_training(network: nn.Module, images: Tensor, num_classes: int) -> list[s
     return [name for name, weights in parameters if weights.requires_grad and weights.grad is None]
 
 
-def _in_a_layout_that_works(network: nn.Module, images: Tensor) -> Any:
+def _in_a_layout_that_works(network: nn.Module, images: Tensor) -> tuple[Any, bool]:
     try:
-        return network(images)
+        return network(images), False
     except RuntimeError:
         use_contiguous_layout(network)
-        return network(images)
+        return network(images), True
 
 
 def _describe(images: Tensor) -> str:

@@ -115,6 +115,7 @@ class Regularizer(nn.Module, ABC):
         """Called once the network is built, before any checkpoint is loaded.
 
         Create here the modules and buffers that depend on it, so that checkpoints restore them.
+        It waits until lazy layers have their shapes, and is repeated if the memory layout changes.
         """
 
     def on_optimizer_step(self, network: nn.Module) -> None:

@@ -46,14 +46,17 @@ def style_panel(axes: Any, title: str) -> None:
     axes.set_axisbelow(True)
 
 
-def add_legend(axes: Any) -> float:
-    """Put the legend under the axis's label, where it covers nothing. Returns its inches."""
+def add_legend(axes: Any, **options: Any) -> float:
+    """Put the legend under the axis's label, where it covers nothing. Returns its inches.
+
+    `options` are matplotlib's, and give it another place.
+    """
     labels = axes.get_legend_handles_labels()[1]
     columns = 2 if max(map(len, labels), default=0) <= 20 else 1
     place = {"loc": "upper center", "bbox_to_anchor": (0.42, 0), "borderaxespad": 3.6}
     look = {"frameon": False, "fontsize": FONT_POINTS, "columnspacing": 1, "labelspacing": 0.3}
     if labels:
-        axes.legend(ncols=columns, **place, **look)
+        axes.legend(**look | (options or {"ncols": columns, **place}))
     return 0.15 * math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
 
 

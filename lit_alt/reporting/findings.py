@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -162,6 +163,15 @@ def caveats_of(comparison: Comparison) -> list[str]:
     seeds = partition(runs, lambda run: run.seed)
     if any(len({digest(run.result["checksums"].get("test")) for run in s}) > 1 for s in seeds):
         notes.append("The rows differ in their test images.")
+    named = defaultdict(list)
+    for key, about in (item for run in runs for item in run.result.items()):
+        if key.startswith("test_set_") and isinstance(about, dict):
+            named[key.removeprefix("test_set_")].append(about)
+    for name, sets in sorted(named.items()):
+        if len({about["checksum"] for about in sets}) > 1:
+            notes.append(f"The runs differ in the images of the test set {name}.")
+        if copies := max(about.get("copies", 0) for about in sets):
+            notes.append(f"The test set {name} has copies of training images: {copies:,}.")
     return notes
 
 

@@ -35,6 +35,8 @@ def about_run(result: Mapping[str, Any]) -> list[str]:
     }
     # The ramp loss is never below the 0-1 loss, so its bounds are bounds on the error too.
     valid = [key for key in bounds if is_per_cent(key) and status_of(key, result) == CERTIFIED]
+    if not bounds:  # `measure` has added only the gap.
+        return [*sentences, "No bounds were measured."]
     if valid:
         key = min(valid, key=result.__getitem__)
         sentences.append(

@@ -53,7 +53,12 @@ def bound_caveats(result: Mapping[str, Any]) -> list[str]:
     if count < (size := sizes["val"] or sizes["test"]):
         found.append(f"The held-out values are for a sample of {count:,} of the {size:,} images.")
     if (copies := count - result["bound/heldout_count"]) > 0:
-        found.append(f"The bounds leave out held-out copies of training images: {copies:,}.")
+        found.append(f"The bounds leave out repeats, and copies of training images: {copies:,}.")
+    if result.get("copies_are_hidden"):
+        found.append(
+            "The bounds assume that no held-out image is a copy of a training image. The "
+            "DataModule's random transforms would hide one."
+        )
     if "init_from" in result:
         found.append("The bounds assume that no held-out image had a part in model.init_from.")
     return found
@@ -70,7 +75,7 @@ def bound_table(result: Mapping[str, Any]) -> list[list[str]]:
     rows = [
         [name, *(cell(loss, term) for term in BOUND_TERMS)]
         for loss, name in BOUND_LOSSES.items()
-        if f"bound/{loss}/train" in result
+        if f"bound/{loss}/direct" in result
     ]
     return [["", *BOUND_TERMS], *rows] if rows else []
 

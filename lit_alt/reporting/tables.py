@@ -188,9 +188,12 @@ def _term_table(comparison: Comparison) -> Table:
         f"It needs {FEWEST_RANKED} runs, and neither side may be constant."
         + " Its interval takes the runs as independent, and so is on the narrow side."
         * has_intervals,
-        "† Tied to the gap by construction, so its correlation is no evidence: computed from the "
-        "same training and held-out outputs. bound/zero_one/product is the gap itself, unsigned.",
     ]
+    if any(row[2].startswith("†") for row in rows):
+        notes.append(
+            "† Computed from the same training and held-out outputs as the gap, so its correlation "
+            "is no evidence. bound/zero_one/product is the gap itself, unsigned."
+        )
     if any(row[1] == "varies" for row in rows):
         notes.append(
             "Where the kind varies, a bound is certified, vacuous (v) or not certified (n)."

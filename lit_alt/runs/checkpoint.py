@@ -11,13 +11,19 @@ from lit_alt.files import read_error
 from lit_alt.runs.folder import check_format_version
 
 
+def check_archive(path: Path) -> None:
+    """Raise BadZipFile if a file of `torch.save` fails its checksums. `torch.load` ignores them."""
+    if zipfile.is_zipfile(path):  # The oldest files of weights are not archives.
+        with zipfile.ZipFile(path) as archive:
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(damaged)
+
+
 def read_checkpoint(path: Path, tensors: bool = True) -> dict[str, Any]:
     """Read and verify a checkpoint. Without `tensors`, their values are neither."""
     try:
-        if tensors:  # torch.load ignores the archive's checksums.
-            with zipfile.ZipFile(path) as archive:
-                if damaged := archive.testzip():
-                    raise zipfile.BadZipFile(damaged)
+        if tensors:
+            check_archive(path)
         checkpoint = torch.load(path, map_location="cpu" if tensors else "meta", weights_only=True)
     except PermissionError as error:
         raise read_error(path, error) from error

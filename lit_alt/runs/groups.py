@@ -24,6 +24,14 @@ from lit_alt.runs.stored import StoredRun, find_runs
 Item = TypeVar("Item")
 
 TEST_ERROR, VALIDATION_ERROR = "test/error", "heldout/error"
+# Validation error chooses these, as it does the rates and strengths under `model`.
+RECIPE_KEYS = (
+    "data.batch_size",
+    "data.policy",
+    "data.unlabelled_ratio",
+    "model.lr_milestones",
+    "model.lr_schedule",
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +92,8 @@ def read_study(root: Path, by: Sequence[str] = (), tuning: bool = False) -> Stud
     """
     runs = find_runs(root)
     placed = _place([run for run in runs if run.config])
-    members = _sort(placed, _checked_sections(by, placed), tuning)
+    by = _checked_sections(by, placed)
+    members = _sort(placed, by, tuning)
     comparisons = []
     for same_data in partition(members, lambda member: data_name(member.run.settings)):
         methods = partition((member.run.settings for member in same_data), method_name)
@@ -96,7 +105,7 @@ def read_study(root: Path, by: Sequence[str] = (), tuning: bool = False) -> Stud
             run, shared, _, is_tuned = part[0]
             own = ({} if is_tuned else of_untuned(shared)) | of_any(_fixed(shared))
             name = label(data_name(run.settings), own)
-            comparisons.append(Comparison(name, _groups(part, of_method)))
+            comparisons.append(Comparison(name, _groups(part, of_method, by)))
     return Study(root.resolve().name, comparisons, [run for run in runs if not run.config])
 
 
@@ -176,9 +185,9 @@ def _sort(
 
 
 def _is_tunable(key: str, value: Any) -> bool:
-    """Whether a setting is a rate, a strength or the batch size. A depth or a class is not."""
+    """Whether a setting is a rate, a strength or a part of the recipe. A depth is not."""
     is_number = type(value) is float or (type(value) is int and key.startswith("model.optimizer."))
-    return key == "data.batch_size" or (key.startswith("model.") and is_number)
+    return key in RECIPE_KEYS or (key.startswith("model.") and is_number)
 
 
 def _fixed(settings: Settings) -> Settings:
@@ -186,7 +195,7 @@ def _fixed(settings: Settings) -> Settings:
 
 
 def _groups(
-    members: list[_Sorted], of_method: dict[str, Callable[[Settings], Settings]]
+    members: list[_Sorted], of_method: dict[str, Callable[[Settings], Settings]], by: Sequence[str]
 ) -> list[Group]:
     of_row, groups = _telling_apart(member.row for member in members), []
     for alike in partition(members, lambda member: digest([member.run.settings, member.row])):
@@ -201,7 +210,8 @@ def _groups(
                 repeats += finished[1:]
             else:
                 missing.append(same_seed[0])
-        family = label(method, _fixed(row)) if first.is_tuned else name
+        untuned = {k: v for k, v in row.items() if k in by or not _is_tunable(k, v)}
+        family = label(method, untuned) if first.is_tuned else name
         groups.append(Group(name, family, first.run.settings, trials, missing, repeats))
     return sorted(groups, key=_row_order)
 

@@ -38,15 +38,15 @@ def broken_conditions(result: Record) -> list[str]:
             copies = size
     if 0 < size == copies:
         reasons.append("every held-out image is a copy of a training image")
+    if result.get("test_is_rebalanced") and not sizes.get("val"):
+        reasons.append("data.test_size drew equal classes from a test set that has unequal ones")
     return [f"Not certified: {reason}." for reason in reasons]
 
 
 def heldout_uses(result: Record) -> list[str]:
     """Return a clause for each way in which the held-out images had a part in the weights."""
     uses = [f"{how}, so the held-out split chose the weights" for how in _selections(result)]
-    if _began_with_heldout(result):
-        uses.append("the weights of model.init_from were trained or chosen on held-out images")
-    return uses
+    return uses + _inherited_uses(result)
 
 
 def status_of(key: str, result: Record) -> str:
@@ -76,7 +76,8 @@ def is_vacuous(key: str, result: Record) -> bool:
 
 def selected_on_test(result: Record) -> list[str]:
     """Return a sentence if the test split was the held-out split, and chose the weights."""
-    if result.get("sizes", {}).get("val") or not (selections := _selections(result)):
+    selections = _selections(result) + _inherited_uses(result)
+    if result.get("sizes", {}).get("val") or not selections:
         return []
     return [
         f"The test error was selected on, and is optimistic: {selections[0]}, and the held-out "
@@ -111,9 +112,8 @@ def _selections(result: Record) -> list[str]:
     A monitored checkpoint leaves the last weights alone. It counts only when it is the one being
     evaluated, which the record shows by `kept_checkpoint`.
     """
-    trainer = result.get("config", {}).get("trainer", {})
-    callbacks = trainer.get("callbacks") or []
-    was_stopped = result.get("stopped_early") and not trainer.get("max_time")
+    callbacks = result.get("config", {}).get("trainer", {}).get("callbacks") or []
+    was_chosen = result.get("stopped_early") or result.get("kept_checkpoint")
     found = []
     for callback in callbacks if isinstance(callbacks, list) else [callbacks]:
         path, arguments = callback["class_path"], callback.get("init_args", {})
@@ -123,9 +123,14 @@ def _selections(result: Record) -> list[str]:
             continue
         if monitor and not str(monitor).startswith(TRAINING_KEYS):
             found.append(f"{name} watched {monitor}")
-        elif (saves or was_stopped) and not monitor and not path.startswith("lightning."):
+        elif was_chosen and not monitor and not path.startswith("lightning."):
             found.append(f"{name} may have watched a held-out value")
     return found
+
+
+def _inherited_uses(result: Record) -> list[str]:
+    clause = "the weights of model.init_from were trained or chosen on held-out images"
+    return [clause] if _began_with_heldout(result) else []
 
 
 def _began_with_heldout(result: Record) -> bool:

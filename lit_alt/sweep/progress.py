@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from tqdm import tqdm
 
@@ -57,7 +57,7 @@ class Progress:
         self._count_epochs([run])
         folder = run.folder
         if folder.is_finished():
-            outcome = f"test error {folder.read_result()['test/error']:.2%}"
+            outcome = _error_to_show(folder.read_result())
         else:
             self.failures.append(folder.log if folder.log.exists() else job_log)
             outcome = f"FAILED, see {self.failures[-1]}"
@@ -73,3 +73,10 @@ class Progress:
         with suppress(OSError):
             return run.folder.metrics.read_bytes().count(b"\n")
         return 0
+
+
+def _error_to_show(result: dict[str, Any]) -> str:
+    """Name the validation error if there is one, so that nobody tunes on the test error."""
+    if result.get("sizes", {}).get("val") and "heldout/error" in result:
+        return f"validation error {result['heldout/error']:.2%}"
+    return f"test error {result['test/error']:.2%}"

@@ -9,6 +9,7 @@ import torch
 
 from lit_alt.data import ImageDataModule, Split
 from lit_alt.data.description import Description
+from lit_alt.data.splits import is_unbalanced
 from lit_alt.errors import InputError
 from lit_alt.files import expand_home
 from lit_alt.runs.folder import RunFolder
@@ -16,9 +17,6 @@ from lit_alt.runs.identity import flatten
 from lit_alt.runs.validity import heldout_uses
 from lit_alt.training.build import build_data
 from lit_alt.training.trained import Trained, open_trained
-
-# Class counts that equal shares would give less often than this count as unbalanced.
-BALANCE_P_VALUE = 0.001
 
 
 @dataclass
@@ -97,8 +95,6 @@ def check_labels(data: ImageDataModule) -> None:
 
 def check_population(data: ImageDataModule, *keys: str) -> None:
     """Refuse the class-balanced subsets that `keys` ask for, if the data itself is unbalanced."""
-    from scipy.stats import chisquare  # It is slow to import.
-
     if not any(getattr(data, key) for key in keys):
         return
     train, test = data.read()
@@ -107,7 +103,7 @@ def check_population(data: ImageDataModule, *keys: str) -> None:
         whole = (
             len(test) if key == "test_size" else len(train) - data.val_size - data.reference_size
         )
-        if (getattr(data, key) or whole) < whole and chisquare(counts).pvalue < BALANCE_P_VALUE:
+        if (getattr(data, key) or whole) < whole and is_unbalanced(train.labels):
             raise refusal(
                 f"data.{key} draws a class-balanced subset of data whose classes have from "
                 f"{min(counts):,} to {max(counts):,} images, so the two terms would be about "

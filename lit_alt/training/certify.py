@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from lit_alt.data import ImageDataModule, Split
-from lit_alt.data.copies import copies_among, first_copies
+from lit_alt.data.copies import copies_among, repeats_in
 from lit_alt.data.custom import read_unlabelled
 from lit_alt.data.description import Description
 from lit_alt.errors import InputError, check_range
@@ -100,8 +100,8 @@ def certify(
     errs = differ(second.classify(_pixels(counted)), counted.labels)
     # An image that is not a fresh draw is no evidence, so it counts against the network.
     stale = (
-        copies_among(counted, *second.history.seen) | _repeats(counted),
-        seen | _repeats(unlabelled),
+        copies_among(counted, *second.history.seen) | repeats_in(counted),
+        seen | repeats_in(unlabelled),
     )
     errors, disagreements = int((errs | stale[0]).sum()), int((differs | stale[1]).sum())
     if copies := sum(int(mask.sum()) for mask in stale):
@@ -236,7 +236,3 @@ def _classifier(network: FrozenNetwork, data: ImageDataModule) -> Classify:
 
 def _pixels(split: Split) -> Tensor:
     return split.batch(torch.arange(len(split)))[0]
-
-
-def _repeats(split: Split) -> Tensor:
-    return first_copies(split) != torch.arange(len(split))

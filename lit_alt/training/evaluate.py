@@ -11,6 +11,7 @@ from lightning.pytorch import Trainer
 
 from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.data import ImageDataModule
+from lit_alt.data.copies import copies_among
 from lit_alt.data.custom import read_labelled
 from lit_alt.data.description import Description, EvaluationImages
 from lit_alt.errors import InputError
@@ -25,6 +26,7 @@ from lit_alt.runs.validity import VACUOUS, selected_on_test, status_of
 from lit_alt.training.build import MakeData, instantiate
 from lit_alt.training.process import contained
 from lit_alt.training.ranks import check_relaunchable, ranks_end_together
+from lit_alt.training.result import facts_about_splits
 from lit_alt.training.trained import Trained
 from lit_alt.training.trainer import build_trainer
 
@@ -110,10 +112,16 @@ def test(
     if name is not None:
         _check_can_keep(trained, images, name)
     place = expand_home(images or "")
+    about: dict[str, Any] = {"images": str(place.absolute())}
 
     def named_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
         described = trained.description or Description.of(data_class(**arguments))
         found = read_labelled(place, described, arguments.get("label_column"))
+        with suppress(InputError, OSError):  # The training images need not be at hand.
+            seen = trained.whole_data(data_class, **arguments).splits.seen
+            about["copies"] = int(copies_among(found, *seen).sum())
+        if about.get("copies"):
+            log.warning(f"{about['copies']:,} of these images are copies of training images.")
         data = EvaluationImages(found, described)
         data.preprocessing = described.preprocessing(getattr(data_class, "preprocessing", None))
         return data
@@ -129,7 +137,7 @@ def test(
         return model.epoch_metrics
     metrics = {k.replace("test/", f"test/{name}/", 1): v for k, v in model.epoch_metrics.items()}
     if trainer.is_global_zero:
-        about = {"images": str(place.absolute()), "checksum": data.checksums["test"]}
+        about["checksum"] = data.checksums["test"]
         add_values(trained.folder, {**metrics, f"test_set_{name}": about})
     return metrics
 
@@ -151,8 +159,7 @@ def _check_can_keep(trained: Trained, images: str | Path | None, name: str) -> N
 
 def _record_of(trained: Trained, data: ImageDataModule) -> dict[str, Any]:
     """Return the run's record, with the splits as they are in this evaluation."""
-    sizes = {name: len(getattr(data.splits, name)) for name in ("labelled", "val", "test")}
-    return trained.record | {"sizes": sizes, "copies": data.copy_counts}
+    return trained.record | {"test_is_rebalanced": False} | facts_about_splits(data)
 
 
 @contained()
@@ -162,7 +169,7 @@ def analyze(trained: Trained) -> "Analysis":
     from lit_alt.reporting.report import write_report
 
     (data, model, bounds, _), network = restore_finished(trained)
-    folder, whole, copies = trained.folder, data.splits.heldout, data.heldout_copies
+    folder, whole, copies = trained.folder, data.splits.heldout, data.left_out_of_bounds
     unseen = whole if copies.all() else whole.select((~copies).nonzero()[:, 0])
     train, heldout = (
         SplitImages.for_module(s, data, model) for s in (data.splits.labelled, unseen)

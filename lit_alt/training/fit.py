@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 from lit_alt.config.loading import changes_from
@@ -14,6 +15,7 @@ from lit_alt.reporting.summary import closing_summary
 from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.folder import FORMAT_VERSION, RunFolder
 from lit_alt.runs.validity import verdict
+from lit_alt.starting_weights import sha256_of
 from lit_alt.training.build import Parts, build
 from lit_alt.training.cost import images_trained_on, warn_if_slow_on_cpu
 from lit_alt.training.hardware import describe_hardware
@@ -153,3 +155,9 @@ def _check_same_experiment(parts: Parts, stored: Mapping[str, Any]) -> None:
             "Undo these changes to resume it, or give another --run_dir."
         )
     parts.data.check_same_images(stored["checksums"])
+    start = stored.get("init_from")
+    if start and (file := Path(start["file"])).is_file() and sha256_of(file) != start["sha256"]:
+        log.warning(
+            f"{file} has changed since this run started from it. To start from its new weights, "
+            "give another --run_dir."
+        )

@@ -13,6 +13,19 @@ from lit_alt.training.hardware import describe_hardware
 from lit_alt.version import __version__
 
 
+def facts_about_splits(data: ImageDataModule) -> dict[str, Any]:
+    """Return what `lit_alt.runs.validity` must know of the splits. Flags appear only if true."""
+    splits = data.splits
+    sizes = {name: len(getattr(splits, name)) for name in ("train", "labelled", "val", "test")}
+    if splits.reference:
+        sizes["reference"] = len(splits.reference)
+    flags = {
+        "test_is_rebalanced": splits.test_is_rebalanced,
+        "copies_are_hidden": getattr(data.preprocessing, "is_random", False),
+    }
+    return {"sizes": sizes, "copies": data.copy_counts} | {k: v for k, v in flags.items() if v}
+
+
 def build_result(
     trainer: Trainer,
     data: ImageDataModule,
@@ -20,19 +33,15 @@ def build_result(
     test: Mapping[str, float],
     planned_steps: float,
 ) -> dict[str, Any]:
-    sizes = {name: len(getattr(data.splits, name)) for name in ("train", "labelled", "val", "test")}
-    if data.splits.reference:
-        sizes["reference"] = len(data.splits.reference)
     official_train, official_test = data.official_sizes
     # Limits on steps or batches shorten an epoch without changing the splits.
-    trained_on = min(sizes["labelled"], max(row["train/count"] for row in rows))
+    trained_on = min(len(data.splits.labelled), max(row["train/count"] for row in rows))
     return {
         **rows[-1],
         **test,  # It may hold held-out values too, which are then the newer.
         "dataset": data.name,
         "data": Description.of(data).as_dict(),
-        "sizes": sizes,
-        "copies": data.copy_counts,
+        **facts_about_splits(data),
         "subset": trained_on < official_train or test["test/count"] < official_test,
         "checksums": data.checksums,
         "split_rule": data.split_rule,

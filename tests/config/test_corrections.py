@@ -53,3 +53,7 @@ def test_only_a_correction_is_called_one(stored, given, note):
 def test_sam_goes_by_its_bare_name():
     config = config_of([*TINY, "--model.optimizer=SAM", "--model.optimizer.momentum=0.5"])
     assert config["model.optimizer.class_path"] == "lit_alt.optimizers.SAM"
+
+
+def test_no_policy_has_one_spelling():
+    assert config_of([*TINY, "--data.policy=none"]) == config_of(TINY)

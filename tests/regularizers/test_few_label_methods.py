@@ -8,11 +8,13 @@ import pytest
 import torch
 from torch import nn
 
+import lit_alt
 from lit_alt.data import CIFAR10
 from lit_alt.data.loaders import EpochOrder, TrainingLoader
 from lit_alt.data.splits import Split
 from lit_alt.regularizers import Batch, FixMatch, MeanTeacher, PiModel, Step
 from lit_alt.sharding import Shard
+from tests.helpers import fit, weights_of
 from tests.regularizers.methods import train
 
 IMAGES = torch.randint(256, (24, 3, 8, 8), generator=torch.Generator()).byte()
@@ -111,3 +113,10 @@ def test_a_ratio_passes_over_the_unlabelled_images_that_many_times():
     assert torch.cat(alone, dim=1).flatten().bincount().tolist() == [3] * 11
     for rank in 0, 1:
         torch.testing.assert_close(batches(rank, 2), [batch[:, rank::2] for batch in alone])
+
+
+def test_the_teacher_copies_the_network_in_its_final_form():
+    flags = "--model.regularizer=MeanTeacher", "--model.backbone=tests.own_parts.Viewing"
+    run = lit_alt.load_run(fit("run", *flags, "--bounds.every_n_epochs=0"))
+    assert weights_of(run.path)["regularizer.teacher.head.weight"].shape == (10, 64)
+    assert run.test()["test/loss"] == pytest.approx(run.result["test/loss"])

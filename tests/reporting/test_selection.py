@@ -153,3 +153,18 @@ def test_an_added_key_departs_from_the_paper_only_when_it_is_set(runs, monkeypat
     assert not {change.partition("=")[0] for change in plain} & set(identity.ADDED_KEYS)
     assert changes({"model.newer": True}) == plain
     assert changes({"model.newer": False}) - plain == {"model.newer=false"}
+
+
+def test_a_recipe_is_tuned_unless_it_is_asked_for_as_rows(runs):
+    for policy, validation, test in (None, 0.3, 0.1), ("rand", 0.2, 0.4):
+        runs.add("vat", 0, test, {"data.policy": policy}, {"heldout/error": validation})
+    assert runs.column("note")[-1] == "not chosen"
+    assert runs.column("value") == ["40.0", ""]
+    assert runs.column("value", "test/error", "--by=data.policy") == ["10.0", "40.0"]
+
+
+def test_other_images_under_one_name_are_noted(runs):
+    for seed in 0, 1:
+        about = {"test/fog/error": 0.5, "test_set_fog": {"checksum": str(seed)}}
+        runs.add("vat", seed, values=about)
+    assert "differ in the images of the test set fog" in runs.column("note")[0]

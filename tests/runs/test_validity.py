@@ -5,12 +5,13 @@ import pytest
 import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import EarlyStopping
-from scipy.stats import beta
+from scipy.stats import beta, chisquare
 
 import lit_alt
 from lit_alt.cli import main
 from lit_alt.data import Split
 from lit_alt.data.loaders import EvaluationLoader, batch_size_for
+from lit_alt.data.splits import is_unbalanced
 from lit_alt.measures.adapters import early_stopping_warnings
 from lit_alt.reporting.summary import bound_table, caveats
 from lit_alt.runs.validity import broken_conditions, selected_on_test, status_of
@@ -23,6 +24,18 @@ LIGHTNING = "lightning.pytorch.callbacks"
 @pytest.fixture
 def old():
     return result_of(ROOT / "tests/format_v1_sweep/runs/grid/method,regularizer=Standard-seed0")
+
+
+def noise(count):
+    return np.random.default_rng(0).integers(256, size=(count, 8, 8, 3), dtype=np.uint8)
+
+
+def fit_arrays(x_train, y_train, x_test, y_test, more=None):
+    np.savez("noise.npz", x_train=x_train, y_train=y_train, x_test=x_test, y_test=y_test)
+    settings = {"data.root": "noise.npz", "data.image_size": 8, "trainer.logger": False}
+    tiny = {"model.backbone.depth": 10, "model.backbone.width": 1, "trainer.max_epochs": 1}
+    settings |= tiny | {"bounds.variation_images": 0} | (more or {})
+    return lit_alt.fit(EXPERIMENTS / "custom.yaml", settings)
 
 
 def test_a_bound_above_its_range_is_vacuous(old):
@@ -49,6 +62,7 @@ def test_a_bound_above_its_range_is_vacuous(old):
         (f"{LIGHTNING}.Timer", None, {"stopped_early": True}, False),
         ("mine.Stopper", None, {"stopped_early": True}, True),
         ("mine.Stopper", None, {}, False),
+        ("mine.Best", None, {"kept_checkpoint": True}, True),
     ],
 )
 def test_a_split_that_chose_the_weights_certifies_nothing(old, path, monitor, changes, selects):
@@ -88,12 +102,9 @@ def test_a_monitored_checkpoint_is_selected_and_the_last_is_not(capsys):
 
 @pytest.mark.parametrize("copies", [30, 40])
 def test_copies_of_training_images_are_left_out_of_the_bounds(copies):
-    images = np.random.default_rng(0).integers(256, size=(80, 8, 8, 3), dtype=np.uint8)
+    images = noise(80)
     images[40 : 40 + copies], labels = images[:copies], np.arange(40) % 2
-    np.savez("noise.npz", x_train=images[:40], y_train=labels, x_test=images[40:], y_test=labels)
-    settings = {"data.root": "noise.npz", "data.image_size": 8, "trainer.logger": False}
-    tiny = {"model.backbone.depth": 10, "model.backbone.width": 1, "trainer.max_epochs": 1}
-    run = lit_alt.fit(EXPERIMENTS / "custom.yaml", settings | tiny | {"bounds.variation_images": 0})
+    run = fit_arrays(images[:40], labels, images[40:], labels)
     ((inputs, labels),) = run.loader("test")
     wrong = int((run.network()(inputs).argmax(dim=1) != labels)[copies:].sum())
     expected = beta.ppf(0.95, wrong + 1, 10 - wrong) if copies < 40 else 1
@@ -125,3 +136,32 @@ def test_a_trainer_of_ones_own_is_warned_of_early_stopping():
         Trainer(callbacks=callbacks, accelerator="cpu", logger=False)
     )
     assert warning.startswith("Not certified: EarlyStopping watched val_loss")
+
+
+def test_a_repeated_heldout_image_is_one_draw():
+    images, labels = noise(24), np.arange(24) % 2
+    run = fit_arrays(images[:20], labels[:20], images[20:].repeat(50, 0), labels[20:].repeat(50))
+    wrong = round(4 * run.result["test/error"])
+    assert (run.result["test/count"], run.result["bound/heldout_count"]) == (200, 4)
+    assert run.result[DIRECT] == pytest.approx(beta.ppf(0.95, wrong + 1, 4 - wrong + 1e-9))
+
+
+@pytest.mark.parametrize(("rare", "status"), [(10, "not certified"), (48, "certified")])
+def test_a_balanced_subset_stands_only_for_a_balanced_test_set(said, rare, status):
+    images, labels = noise(120), (np.arange(100) < rare).astype(int)
+    run = fit_arrays(images[:20], np.arange(20) % 2, images[20:], labels, {"data.test_size": 20})
+    assert status_of(DIRECT, run.result) == status
+    said.clear()
+    run.validate({"data.test_size": None})
+    assert "Not certified" not in said.text
+
+
+@pytest.mark.parametrize("counts", [(50, 50), (67, 33), (66, 34), (30, 30, 9), (5, 1, 1), (9,)])
+def test_the_test_of_balance_is_scipys(counts):
+    labels = torch.repeat_interleave(torch.tensor(counts))
+    assert is_unbalanced(labels) == (chisquare(counts).pvalue < 0.001)
+
+
+def test_random_transforms_hide_copies_and_the_summary_says_so(old):
+    assert not any("would hide" in line for line in caveats(old))
+    assert any("would hide" in line for line in caveats(old | {"copies_are_hidden": True}))

@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from lit_alt.cli import main
 from lit_alt.models.shared_batch_norm import remove_host_waits
+from lit_alt.regularizers import policies
 from tests.forked import results_of_ranks
 from tests.helpers import fit_arguments
 from tests.simulators.steps import CASES, take_steps
@@ -85,7 +86,8 @@ def under_sync_batch_norm():
     import tests.simulators.sync_batchnorm_on_cpu  # noqa: F401
 
     def steps(shared=True, **case):
-        with Traffic() as traffic:
+        as_on_gpu = mock.patch.object(policies, "_apply_to_groups", policies._apply_all_and_select)
+        with as_on_gpu, Traffic() as traffic:
             settings = {"devices": 2, "sync_batchnorm": shared, "precision": "bf16-mixed"}
             events, network = take_steps(traffic.events, **case, **settings)
         return events, {name: value.numpy() for name, value in network.state_dict().items()}

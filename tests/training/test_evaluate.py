@@ -3,6 +3,7 @@ import shutil
 from dataclasses import astuple
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image
@@ -123,3 +124,24 @@ def test_a_named_test_set_is_kept_with_the_run(finished_run, capsys):
     assert summary["test/error"] == result_of(finished_run)["test/error"]
     for flags in ["--name=low"], ["--name=a/b", "--images=some"], ["--name=ece", "--images=some"]:
         assert "name" in error_of(capsys, ["test", "--run_dir=run", *flags])
+
+
+def test_a_named_test_set_is_searched_for_training_images(finished_run, tmp_path, capsys):
+    run = lit_alt.load_run(shutil.copytree(finished_run, tmp_path / "run"))
+    digits = Digits().splits
+    images, labels = (
+        torch.cat(pair) for pair in zip(*map(astuple, (digits.train, digits.test)), strict=True)
+    )
+    np.savez("all.npz", x=images.numpy(), y=labels.numpy())
+    run.test(images="all.npz", name="all")
+    assert main(["table", str(run.path)]) == 0
+    assert "The test set all has copies of training images: 130." in capsys.readouterr().out
+
+
+def test_a_run_with_only_a_measured_gap_has_a_report():
+    fit("run", "--bounds.every_n_epochs=0", "--trainer.max_epochs=1")
+    assert main(["measure", "run", "--bounds.measures=path_norm"]) == 0
+    assert main(["report", "run"]) == 0
+    page = Path("run/report.html").read_text(encoding="utf-8")
+    assert "a gap of" in page
+    assert "No bounds were measured." in page

@@ -207,3 +207,28 @@ def test_weights_come_from_the_hub_at_a_revision(monkeypatch):
     assert torch.equal(network[0].weight, source[0].weight)
     with pytest.raises(InputError, match="cannot download"):
         load_starting_weights(network, "hf-hub:me/net")
+
+
+def test_a_copied_checkpoint_keeps_its_history_and_a_replaced_one_is_named(finished_run, capsys):
+    shutil.copy(finished_run / "checkpoints/last.ckpt", "start.ckpt")
+    flags = *QUICK, "--model.init_from=start.ckpt", "--data.val_size=80"
+    assert "init_from" in broken_conditions(result_of(fit("run", *flags)))[0]
+    shutil.copy("run/checkpoints/last.ckpt", "start.ckpt")
+    fit("run", *flags)
+    assert "start.ckpt has changed since" in capsys.readouterr().err
+
+
+def test_damaged_weights_are_refused():
+    network = small(hidden=500)
+    torch.save(network.state_dict(), "weights.pt")
+    whole, tensor = Path("weights.pt").read_bytes(), network[0].weight.detach().numpy().tobytes()
+    Path("weights.pt").write_bytes(whole.replace(tensor, bytes(len(tensor))))
+    with pytest.raises(InputError, match="damaged"):
+        load_starting_weights(network, "weights.pt")
+
+
+def test_the_distance_from_loaded_weights_can_be_measured_again(finished_run):
+    flags = f"--model.init_from={finished_run}", "--bounds.measures=distance_from_init"
+    run = lit_alt.load_run(fit("run", *flags, "--trainer.max_epochs=1"))
+    key = "measure/distance_from_init"
+    assert run.measure()[key] == run.result[key] > 0

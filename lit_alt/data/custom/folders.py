@@ -36,8 +36,12 @@ LITTER_NAMES = {
 }
 LITTER_PREFIXES = (".", "~$")
 LITTER_SUFFIXES = ("~", ".bak", ".orig", ".swp", ".tmp", ".xmp", ".aae", "zone.identifier")
-NO_CLASS = re.compile(r"(jpeg)?images|imgs|annotations|thumbnails|predictions|val|validation")
-HARDLY_A_CLASS = re.compile(r"test(ing)?|pred|masks|labels|outputs?|results|runs|data|backup")
+NO_CLASS = re.compile(
+    r"(jpeg)?images|imgs|annotations|thumbnails|predictions|val|validation"
+    r"|(train|val|test)[-_ ]?(set|data|images|imgs)"
+)
+HARDLY_A_CLASS = re.compile(r"test(ing|\d+)?|pred|masks|labels|outputs?|results|runs|data|backup")
+HINT_OF_A_SPLIT = re.compile(r"train|trn|test|tst|val|fold|split")
 
 
 def list_folders(root: Path) -> Listings:
@@ -171,7 +175,18 @@ def _doubts_about(folders: list[Path]) -> list[str]:
             raise InputError(f"{folder} is no class: it holds the class folders again. {remedy}")
         if NO_CLASS.fullmatch(folded(folder.name)):
             raise InputError(f"{folder} is not named like a class. {remedy} {LAYOUT}")
-    shared = len(set.intersection(*inside.values())) > 1
+    common = set.intersection(*inside.values())
+    shared, hinted = len(common) > 1, [f for f in folders if HINT_OF_A_SPLIT.search(folded(f.name))]
+    if shared and len(hinted) == len(folders):
+        raise InputError(
+            f"{some_of(folders)} are no classes: each holds the folders {some_of(sorted(common))}. "
+            "Name them train, val and test, or point data.root at one of them."
+        )
+    if shared and all(map(split_named, common)):
+        return [
+            f"The folders {some_of(sorted(common))} inside each class are not read as splits. To "
+            "keep that split, put the classes inside the splits, as in train/cat."
+        ]
     return [
         f"{folder} is read as a class, but does not look like one. If it is none: {remedy}"
         for folder in folders

@@ -157,7 +157,13 @@ class LabelFiles:
     ) -> Iterator[tuple[int, str, Path, str]]:
         """Yield the line, the split, the image and the label of each row."""
         header, own_split, missing = table.header, split_of_table(table.path, self.root), []
-        stated = table.column(*first_column(header, ["split"]))
+        # Under a vaguer title, a column is taken only if it holds nothing but names of splits.
+        vague = [
+            title
+            for title in first_column(header, ["set", "subset", "phase", "usage"])
+            if all(map(split_named, table.column(title)))
+        ]
+        stated = table.column(*first_column(header, ["split"]) or vague)
         columns = zip(table.rows, *self._names_and_labels(table, wanted), stated, strict=True)
         for (line, cells), name, label, split_cell in columns:
             if any(cells[len(header) :]):

@@ -24,7 +24,7 @@ SPLIT_WORDS = {
     "train": "train|training",
     "val": "val|valid|validation|dev",
     "test": "test|testing",
-    "unlabelled": "unlabell?ed",
+    "unlabelled": r"(unlabell?ed|no[-_ ]?labels?)([-_ ]?pool)?[-_ ]?\d*",
 }
 LABEL_COLUMNS = ("label", "labels", "fine_label", "class", "target")
 MOST_NAMES_LISTED = 3

@@ -251,7 +251,7 @@ def test_classes_may_have_the_word_of_a_split_in_their_names(tmp_path, said):
     assert "WARNING" not in said.text
 
 
-@pytest.mark.parametrize("name", ["Images", "annotations", "validation"])
+@pytest.mark.parametrize("name", ["Images", "annotations", "validation", "test_images"])
 def test_a_folder_that_is_plainly_no_class_is_refused(tmp_path, name):
     assert name in refusal(write_folders(tmp_path, SPLITS["train"], ["ant", "bee", name]))
 
@@ -267,3 +267,17 @@ def test_doubtful_classes_are_warned_of(tmp_path, said):
     custom(tmp_path / "folds").read()
     custom(write_folders(tmp_path / "flat", SPLITS["train"], ["ant", "bee", "test"])).read()
     assert all(f"{name} is read as a class" in said.text for name in ("score", "test"))
+
+
+@pytest.mark.parametrize("names", [("fold1", "fold2"), ("trn", "tst"), ("segtrain", "seg_eval")])
+def test_splits_with_unknown_names_are_refused(tmp_path, names):
+    for name in names:
+        write_folders(tmp_path / name, SPLITS["train"])
+    assert "are no classes" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["unlabeled_pool", "Unlabelled2", "no_label"])
+def test_other_names_for_unlabelled_images(tmp_path, name):
+    data = custom(write_folders(tmp_path, SPLITS["train"], ["ant", "bee", name]))
+    assert data.class_names == ["ant", "bee"]
+    assert len(data.splits.train) > len(data.splits.labelled)

@@ -139,3 +139,13 @@ def test_labelled_images_are_read_with_a_trained_runs_classes(tmp_path):
     split = read_labelled(write_kaggle(tmp_path), trained)
     np.testing.assert_array_equal(split.images, SPLITS["test"][0])
     np.testing.assert_array_equal(split.labels, 2 - SPLITS["test"][1])
+
+
+def test_a_column_of_splits_may_be_called_set(tmp_path):
+    count = len(GIVEN["train"][0])
+    write_images(tmp_path / "images", GIVEN["train"][0])
+    write_images(tmp_path / "images", GIVEN["test"][0], count)
+    form = "{row}.png,{name},{split}"
+    text = "file,label,Set\n" + lines("train", form) + lines("test", form, count)
+    (tmp_path / "all.csv").write_text(text, encoding="utf-8")
+    assert_holds(custom(tmp_path), GIVEN)
