@@ -47,10 +47,10 @@ class Stopwatch(Callback):
             trainer.should_stop = True
 
     def on_validation_batch_end(
-        self, trainer: Any, module: Any, logits: Any, *_: Any, **__: Any
+        self, trainer: Any, pl_module: Any, outputs: Any, *_: Any, **__: Any
     ) -> None:
         if self.heldout_start:
-            self.heldout_images += len(logits)
+            self.heldout_images += len(outputs)
             self.heldout_s = now() - self.heldout_start
         else:
             self.heldout_start = now()

@@ -149,7 +149,7 @@ def _read_weights(path: Path) -> tuple[Weights, dict[str, Any]]:
         check_archive(path)
         with torch.serialization.safe_globals([argparse.Namespace]):
             is_safetensors = path.suffix.lower() == ".safetensors"
-            found = (
+            found: Any = (
                 load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
             )
     except PermissionError as error:

@@ -60,10 +60,10 @@ class _Trial(nn.Module):
             nn.Flatten(),
             nn.Linear(400, 12),
             nn.Tanh(),
-            nn.Linear(12, CLASSES),
+            head := nn.Linear(12, CLASSES),
         )
         with torch.no_grad():
-            self.network[-1].weight.mul_(confidence)
+            head.weight.mul_(confidence)
         self.regularizer = build()
         self.regularizer.on_network_ready(self.network)
         self.dtype = dtype

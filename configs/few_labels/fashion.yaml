@@ -11,7 +11,7 @@ trainer:
 vars:
   cutout_size: 5
   # Chosen by experiments/few_labels_fashion_tuning.yaml.
-  weight_decay: 5.0e-4
+  weight_decay: 2.0e-3
   dual_weight: 0.1
   pi_weight: 100
   vat_radius: 1.5

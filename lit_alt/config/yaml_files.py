@@ -89,7 +89,8 @@ def _check_outline(text: str, source: str) -> None:
         if (depth := len(opened)) > DEEPEST_NESTING:
             raise _too_deep(source)
         if isinstance(event, yaml.ScalarEvent):  # Python cannot even read the longest numbers.
-            check_nesting(event.value, f"{source}, line {event.start_mark.line + 1},")
+            mark: Any = event.start_mark
+            check_nesting(event.value, f"{source}, line {mark.line + 1},")
         is_list = depth == 1 and isinstance(event, yaml.SequenceStartEvent)
         if is_list or (depth == 0 and isinstance(event, yaml.ScalarEvent) and event.value):
             raise InputError(f"{source} is not a config: it must hold `key: value` lines.")

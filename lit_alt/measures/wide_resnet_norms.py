@@ -96,7 +96,7 @@ def as_chain(
     # Dealt out by size, so that the ranks get equal work.
     by_size = sorted((m for m in names if isinstance(m, AFFINE)), key=lambda m: m.weight.numel())
     own = {names[module]: measure(module) for module in by_size[frozen.rank :: frozen.world_size]}
-    vectors, measured = getattr(conv_norm, "vectors", {}), {}
+    vectors, measured = getattr(conv_norm, "vectors", {}), dict[str, Layer]()
     for theirs, moved in frozen.gather((own, {n: vectors[n] for n in own if n in vectors})):
         measured |= theirs
         vectors |= moved

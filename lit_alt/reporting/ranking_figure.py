@@ -26,7 +26,7 @@ def ranking_figure(rankings: Sequence[Ranking]) -> Figure:
     lists = [INCHES_PER_MEASURE * len(ranking.scores) + 0.8 for ranking in rankings]
     heights = [inches for own in lists for inches in (own, SCATTER_INCHES)]
     figure = PaperFigure(figsize=(WIDTH_INCHES, sum(heights)), layout="constrained")
-    rows = figure.subfigures(len(heights), 1, height_ratios=heights)
+    rows: Any = figure.subfigures(len(heights), 1, height_ratios=heights)
     for ranking, upper, lower in zip(rankings, rows[::2], rows[1::2], strict=True):
         upper.suptitle(
             f"{plain(ranking.name, 60, 1)}: {len(ranking.results)} runs\n"

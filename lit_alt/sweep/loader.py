@@ -73,5 +73,5 @@ def _renumbered(
         kept = section.get(name)
         if type(kept) not in (type(number), float) or kept != before[(*path, name)]:
             return None
-        section[name] = type(kept)(number)  # type: ignore[misc]
+        section[name] = type(kept)(number)
     return replace(checked, as_json=json.dumps(settings))

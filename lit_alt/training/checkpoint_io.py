@@ -16,7 +16,7 @@ def load_only_named_checkpoints(trainer: Trainer) -> None:
 
     Under SLURM it would take any hpc_ckpt_N.ckpt in its folder, which is from mid-epoch.
     """
-    trainer._checkpoint_connector._select_ckpt_path = lambda _, path, **__: path  # type: ignore[method-assign,assignment,misc]
+    trainer._checkpoint_connector._select_ckpt_path = lambda _, path, **__: path  # type: ignore[method-assign]
 
 
 class SafeCheckpointIO(TorchCheckpointIO):

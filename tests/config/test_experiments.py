@@ -92,7 +92,9 @@ def test_every_method_learns_the_digits(tmp_path, regularizer):
 
 
 def test_quickstart_as_a_user_runs_it(tmp_path):
-    output = run_process(["fit", "--config", EXPERIMENTS / "quickstart.yaml"])
+    output = run_process(
+        ["fit", "--config", EXPERIMENTS / "quickstart.yaml", "--trainer.max_epochs=8"]
+    )
     (folder,) = (tmp_path / "runs").iterdir()
     result = result_of(folder)
     assert result["test/error"] <= 0.05

@@ -1,4 +1,4 @@
-"""Real ranks over Gloo. 129 images leave a last batch of one, which one rank has no part of."""
+"""Real ranks over Gloo. The numbers of images leave last batches that split unevenly."""
 
 import shutil
 
@@ -22,15 +22,10 @@ from tests.helpers import (
 TWO = "--trainer.devices=2"
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [
-        ["--data.train_size=129", "--model.regularizer.masks=per_image"],
-        ["--data.train_size=131", "--model.regularizer=VAT", "--data.labelled_size=30"],
-    ],
-)
-def test_two_ranks_train_the_same_weights_as_one(flags):
-    flags = [*flags, "--model.backbone=tests.plugins.NoBatchNorm", "--trainer.precision=64-true"]
+def test_two_ranks_train_the_same_weights_as_one():
+    """By the command. tests/regularizers/test_two_ranks.py does this for every method."""
+    flags = ["--data.train_size=131", "--model.regularizer=VAT", "--data.labelled_size=30"]
+    flags += ["--model.backbone=tests.plugins.NoBatchNorm", "--trainer.precision=64-true"]
     output = run_process(fit_arguments("two", *flags, TWO), SLURM_NTASKS="1")  # As under sbatch.
     assert result_of("two")["hardware"]["world_size"] == 2
     fit("one", *flags)
