@@ -155,3 +155,12 @@ def test_help_does_not_wait_for_torch():
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
     assert "--run_dir" in done.stdout
     assert "torch" not in done.stderr
+
+
+def test_ctrl_c_outside_training_has_no_traceback(monkeypatch, capsys):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("lit_alt.cli.folder_commands.select", interrupt)
+    assert main(["table", "runs"]) == 130
+    assert capsys.readouterr().err.strip() == "Interrupted. Repeat the command to go on."
