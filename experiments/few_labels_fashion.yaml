@@ -1,4 +1,4 @@
-# Six methods on Fashion-MNIST with 250 labels, each for the same 500 steps. Add --data.root FILE.npz.
+# Six methods on Fashion-MNIST with 250 labels, each for the same 1,200 steps. Add --data.root FILE.npz.
 experiments:
   - [configs/few_labels/fashion.yaml, configs/few_labels/supervised.yaml]
   - [configs/few_labels/fashion.yaml, configs/few_labels/dual.yaml]

@@ -4,3 +4,4 @@ extends: [few_labels_digits_tuning.yaml, few_labels_fashion.yaml]
 seeds: [100]
 overrides:
   data.val_size: 2000
+  trainer.max_steps: 500  # Shorter than the study, to save time.

@@ -7,13 +7,13 @@ data:
     flip: true
     labelled_size: 250
 trainer:
-  max_steps: 500
+  max_steps: 1200
 vars:
   cutout_size: 5
   # Chosen by experiments/few_labels_fashion_tuning.yaml.
   weight_decay: 2.0e-3
-  dual_weight: 0.1
-  pi_weight: 100
-  vat_radius: 1.5
-  teacher_weight: 100
-  threshold: 0.95
+  dual_weight: 1.0
+  pi_weight: 30
+  vat_radius: 0.75
+  teacher_weight: 10
+  threshold: 0.7
