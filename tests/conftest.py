@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import signal
@@ -40,6 +41,9 @@ LOOPBACK_ONLY = {
 
 
 def pytest_collection_modifyitems(items):
+    # The slowest tests go first, so that no worker is left with them at the end.
+    items.sort(key=lambda item: item.path.parent.name not in ("training", "simulators"))
+    gc.freeze()  # What is imported by now lasts, and collections need not search it.
     for item in items:
         if item.get_closest_marker("gpu") and not torch.cuda.is_available():
             item.add_marker(pytest.mark.skip(reason="needs a CUDA device"))

@@ -85,7 +85,7 @@ def test_sam_of_radius_0_is_sgd_with_each_statistic_and_image_counted_once(metho
         ("--model.label_smoothing=1.5", "model.label_smoothing"),
         ("--model.cutmix=-1", "model.cutmix"),
         ("--data.unlabelled_ratio=7", "data.labelled_size"),
-        ("--data.unlabelled_ratio=0 --data.labelled_size=20", "at least 1"),
+        ("--data.unlabelled_ratio=0 --data.labelled_size=20", "between 1 and 100"),
         ("--model.optimizer=SAM --model.optimizer.radius=-1", "radius"),
         ("--model.optimizer=SAM --trainer.accumulate_grad_batches=2", "twice"),
     ],

@@ -3,10 +3,9 @@
 import sys
 import traceback
 from collections.abc import Sequence
-from importlib import import_module
 
 from lit_alt.cli.help_text import command_help, overview
-from lit_alt.cli.process_setup import set_up_process
+from lit_alt.cli.process_setup import import_quickly, set_up_process
 from lit_alt.errors import InputError, RunError, did_you_mean
 from lit_alt.version import __version__
 
@@ -35,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(command_help(name))
             raise SystemExit(0)
         set_up_process()
-        getattr(import_module(f"lit_alt.cli.{COMMANDS[name]}"), name)(arguments)
+        getattr(import_quickly(f"lit_alt.cli.{COMMANDS[name]}"), name)(arguments)
     except (InputError, RunError, KeyboardInterrupt) as error:
         if "--traceback" in words:
             traceback.print_exc()

@@ -1,12 +1,14 @@
 """Settings of the whole process, which a command may change and a library call may not."""
 
 import ctypes
+import gc
 import importlib
 import io
 import logging
 import platform
 import sys
 from pathlib import Path
+from types import ModuleType
 
 # glibc's M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its largest.
 KEEP_FREED_MEMORY = {-1: 1 << 30, -3: 32 << 20}
@@ -28,6 +30,22 @@ def set_up_process() -> None:
         # Otherwise each step gives its feature maps back to the system, and faults them in again.
         for option, size in KEEP_FREED_MEMORY.items():
             ctypes.CDLL(None).mallopt(option, size)
+
+
+def import_quickly(name: str) -> ModuleType:
+    """Import a module, and keep the garbage collector away from all that it loads.
+
+    PyTorch and Lightning create a great many lasting objects. Searching those for garbage took
+    about a third of the time that a command needs to start and to exit.
+    """
+    if name in sys.modules or not gc.isenabled():
+        return importlib.import_module(name)
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def is_first_rank() -> bool:
