@@ -71,4 +71,6 @@ def _with_guessed_labels(network: nn.Module, images: Tensor, labels: Tensor) -> 
         return labels
     with torch.no_grad(), frozen_running_stats(network):
         guesses = network(images)[len(labels) :].argmax(dim=1)
+    # PyTorch 2.6 would reuse that pass's half-precision weights, which carry no gradient.
+    torch.clear_autocast_cache()
     return torch.cat([labels, guesses if labels.ndim == 1 else one_hot(guesses, labels.shape[1])])
