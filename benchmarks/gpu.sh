@@ -33,7 +33,7 @@ from importlib.metadata import version
 
 import torch
 
-from lit_alt.version import __version__
+from lit_alt.utils.version import __version__
 
 print(f"lit_alt {__version__}, Python {platform.python_version()}, {platform.platform()}")
 print(f"torch {torch.__version__} for CUDA {torch.version.cuda}, lightning {version('lightning')}")

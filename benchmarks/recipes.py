@@ -11,13 +11,13 @@ import sys
 import torch
 
 from benchmarks.common import SETTING, now, parts_of
+from lit_alt.augmentation.policies import Policy
 from lit_alt.cli.process_setup import set_up_process
-from lit_alt.data.recipe import apply_recipe
+from lit_alt.module.soft_labels import SoftLabels
+from lit_alt.module.step_inputs import apply_recipe
 from lit_alt.regularizers import Batch, Step
-from lit_alt.regularizers.policies import Policy
-from lit_alt.regularizers.soft_labels import SoftLabels
-from lit_alt.seeding import seeded_generator
 from lit_alt.sharding import Shard
+from lit_alt.utils.seeding import seeded_generator
 
 WARM_UP, STEPS = 5, 60
 # Each with its target.

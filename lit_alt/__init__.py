@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from lit_alt.version import __version__
+from lit_alt.utils.version import __version__
 
 if TYPE_CHECKING:
     from lit_alt.api import fit, load_run, load_runs, run_sweep

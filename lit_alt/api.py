@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from lit_alt.errors import InputError
-from lit_alt.files import expand_home
-from lit_alt.reporting.panels import with_gaps
+from lit_alt.reporting.chart_list import with_gaps
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
 from lit_alt.runs.names import data_name, method_name
 from lit_alt.runs.stored import find_runs, is_run_folder, read_run
+from lit_alt.utils.files import expand_home
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from lit_alt.analysis import Analysis
     from lit_alt.config.loading import Files, Overrides
-    from lit_alt.training.trained import Trained
+    from lit_alt.evaluation.trained import Trained
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ class Run:
         Example:
             `run.test(images="cifar10c/fog", name="fog")["test/fog/error"]`
         """
-        from lit_alt.training import evaluate
+        from lit_alt.evaluation import evaluate
 
         metrics = evaluate.test(self._trained(overrides), images, name)
         if name and self.result:
@@ -102,7 +102,7 @@ class Run:
 
     def validate(self, overrides: "Overrides" = None) -> dict[str, float]:
         """Measure the held-out error and the bound terms: `run.validate({"bounds.gamma": 2})`."""
-        from lit_alt.training import evaluate
+        from lit_alt.evaluation import evaluate
 
         return evaluate.validate(self._trained(overrides))
 
@@ -117,13 +117,13 @@ class Run:
 
         Returns a row for each image, and writes the rows to `out`, by default predictions.csv.
         """
-        from lit_alt.training.predict import predict
+        from lit_alt.evaluation.predict import predict
 
         return predict(self._trained(overrides), images, out)
 
     def analyze(self, overrides: "Overrides" = None) -> "Analysis":
         """Measure every bound term at full budget, and save it: `print(run.analyze())`."""
-        from lit_alt.training import evaluate
+        from lit_alt.evaluation import evaluate
 
         return evaluate.analyze(self._trained(overrides))
 
@@ -138,7 +138,7 @@ class Run:
         Example:
             `run.measure(["path_norm", WeightNorm])["measure/path_norm"]`
         """
-        from lit_alt.training.measure_afterwards import measure
+        from lit_alt.evaluation.measure import measure
 
         return self._refreshed(measure(self.path, overrides=overrides, measures=measures))
 
@@ -165,7 +165,7 @@ class Run:
         Example:
             `run.certify()["bound"]`
         """
-        from lit_alt.training.certify import certify
+        from lit_alt.evaluation.certify import certify
 
         other = surrogate.path if isinstance(surrogate, Run) else surrogate
         trained = self._trained(overrides)
@@ -177,7 +177,7 @@ class Run:
         return found
 
     def _trained(self, overrides: "Overrides") -> "Trained":
-        from lit_alt.training.trained import open_trained
+        from lit_alt.evaluation.trained import open_trained
 
         return open_trained(self.path, overrides=overrides)
 

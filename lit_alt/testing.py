@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot
 
-from lit_alt.data.augmentation import Preprocessing
+from lit_alt.augmentation.preprocessing import Preprocessing
 from lit_alt.regularizers import Batch, Losses, Regularizer, Step
 from lit_alt.sharding import Shard
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import fmean
 
 import lit_alt
-from lit_alt.reporting.charts import figure_of
-from lit_alt.runs.statistics import difference
+from lit_alt.reporting.figure_style import figure_of
+from lit_alt.utils.statistics import difference
 
 NAMES = {
     "Standard": "Supervised",

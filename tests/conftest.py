@@ -75,7 +75,7 @@ def isolated(offline, tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def charts_only_where_they_are_tested(request, monkeypatch):
     """Drawing a report's charts takes longer than a tiny run's training."""
-    if request.path.parent.name != "reporting":
+    if request.path.parent.name not in ("reporting", "study"):
         monkeypatch.setattr("lit_alt.reporting.report._sections", lambda draw: {})
 
 
@@ -102,3 +102,17 @@ def said(caplog, monkeypatch):
 @pytest.fixture
 def runs(finished_run, tmp_path):
     return EditedRuns(finished_run, tmp_path / "sweep")
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """The folder of a tiny, untrained encoder of the default's kind."""
+    transformers = pytest.importorskip("transformers")
+    folder = tmp_path_factory.mktemp("encoder")
+    torch.manual_seed(0)
+    config = transformers.Dinov2Config(
+        hidden_size=32, num_hidden_layers=1, num_attention_heads=2, image_size=16, patch_size=4
+    )
+    transformers.Dinov2Model(config).save_pretrained(folder)
+    transformers.BitImageProcessor().save_pretrained(folder)
+    return str(folder)

@@ -19,7 +19,7 @@ from tests.helpers import ROOT
 
 PRELOADED = [
     "lit_alt.training.fit",
-    "lit_alt.training.predict",
+    "lit_alt.evaluation.predict",
     "sklearn.datasets",
     "torch._dynamo",
     __name__,

@@ -12,7 +12,7 @@ from torch.nn.functional import one_hot, pad
 from tqdm import tqdm
 
 from lit_alt import theory
-from lit_alt.analysis.outcome import Analysis
+from lit_alt.analysis.analysis_result import Analysis
 from lit_alt.errors import InputError
 from lit_alt.measures import wide_resnet_norms as norms
 from lit_alt.measures.all_terms import Sides, measure_terms, variation_rows

@@ -1,4 +1,4 @@
-"""Callbacks: the bound terms, and the run's record."""
+"""The callback that records the bound terms, and its adapters."""
 
 from lit_alt.callbacks.bounds import GeneralizationBounds
 

@@ -9,15 +9,15 @@ from typing import Any
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from lit_alt.errors import InputError, check_positive, check_range
-from lit_alt.measures import wide_resnet_norms as norms
-from lit_alt.measures.adapters import (
+from lit_alt.callbacks.adapters import (
     ClassifierAdapter,
     ModuleAdapter,
     UserModuleAdapter,
     early_stopping_warnings,
     network_of,
 )
+from lit_alt.errors import InputError, check_positive, check_range
+from lit_alt.measures import wide_resnet_norms as norms
 from lit_alt.measures.all_terms import Sides, measure_terms, variation_rows
 from lit_alt.measures.interface import Measure
 from lit_alt.measures.measure_list import MeasureList

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from lit_alt.cli.help_text import command_help, overview
 from lit_alt.cli.process_setup import import_quickly, set_up_process
 from lit_alt.errors import InputError, RunError, did_you_mean
-from lit_alt.version import __version__
+from lit_alt.utils.version import __version__
 
 # The module that holds each command's function. Only the one that is needed is imported.
 COMMANDS = {

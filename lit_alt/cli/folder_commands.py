@@ -3,10 +3,10 @@
 from typing import Any
 
 from lit_alt.cli.flags import OptionParser
-from lit_alt.files import expand_home
-from lit_alt.reporting.panels import SCATTERED
+from lit_alt.reporting.chart_list import SCATTERED
 from lit_alt.reporting.printing import FORMATS, ranking_text, tables_text
-from lit_alt.reporting.selection import select
+from lit_alt.study.selection import select
+from lit_alt.utils.files import expand_home
 
 FIGURES = ("seeds", "gap", "curves", "tuning", "ranking")
 

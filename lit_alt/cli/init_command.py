@@ -2,7 +2,7 @@
 
 from lit_alt.config.packaged import copy_packaged_files
 from lit_alt.errors import InputError
-from lit_alt.files import expand_home
+from lit_alt.utils.files import expand_home
 
 
 def init(arguments: list[str]) -> None:

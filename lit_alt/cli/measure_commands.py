@@ -6,12 +6,12 @@ from pathlib import Path
 from lit_alt import api
 from lit_alt.cli.flags import OptionParser, parse_flags
 from lit_alt.errors import InputError
-from lit_alt.files import expand_home
+from lit_alt.evaluation import certify as certificates
+from lit_alt.evaluation.measure import measure as measure_run
+from lit_alt.evaluation.trained import open_trained
 from lit_alt.reporting.certificate_text import certificate_lines
 from lit_alt.reporting.formats import printable
-from lit_alt.training import certify as certificates
-from lit_alt.training import measure_afterwards
-from lit_alt.training.trained import open_trained
+from lit_alt.utils.files import expand_home
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def measure(arguments: list[str]) -> None:
     if len(finished) < len(runs):
         log.warning(f"Unfinished runs are left out: {len(runs) - len(finished)} of {len(runs)}.")
     for run in finished:
-        values = measure_afterwards.measure(run.path, flags.files, flags.overrides)
+        values = measure_run(run.path, flags.files, flags.overrides)
         print(*(f"{key:<34} {value:.6g}" for key, value in values.items()), sep="\n")
 
 

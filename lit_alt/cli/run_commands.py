@@ -8,11 +8,11 @@ from lit_alt.cli.process_setup import is_first_rank
 from lit_alt.config.loading import given_values, load_config
 from lit_alt.config.parser import show_and_exit
 from lit_alt.errors import InputError
+from lit_alt.evaluation import evaluate
+from lit_alt.evaluation.adopt import adopt
+from lit_alt.evaluation.predict import predict as predict_images
+from lit_alt.evaluation.trained import Trained, open_trained
 from lit_alt.runs.folder import RunFolder
-from lit_alt.training import evaluate
-from lit_alt.training.elsewhere import adopt
-from lit_alt.training.predict import predict as predict_images
-from lit_alt.training.trained import Trained, open_trained
 
 
 def fit(arguments: list[str]) -> None:

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from lit_alt.errors import InputError
-from lit_alt.files import atomic_writer
+from lit_alt.utils.files import atomic_writer
 
 log = logging.getLogger(__name__)
 

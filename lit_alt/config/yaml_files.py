@@ -13,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from lit_alt.config.packaged import packaged_files, stand_in_for, warn_if_users_copy_is_passed_over
 from lit_alt.errors import InputError, did_you_mean
-from lit_alt.files import expand_home, read_error
+from lit_alt.utils.files import expand_home, read_error
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torchvision import datasets
 
-from lit_alt.data.augmentation import Preprocessing
+from lit_alt.augmentation.preprocessing import Preprocessing
 from lit_alt.data.cifar_names import CIFAR10_NAMES, CIFAR100_NAMES
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.download import DownloadError, RemoteFile, download_first, download_lock

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import torch
 from lightning.pytorch import LightningDataModule
 
-from lit_alt.data.augmentation import Preprocessing
+from lit_alt.augmentation.preprocessing import Preprocessing
+from lit_alt.augmentation.preprocessing_keys import changed, given_changes
 from lit_alt.data.copies import copies_among, first_copies, repeats_in
 from lit_alt.data.loaders import (
     EVALUATION_BATCH_SIZE,
@@ -21,7 +22,6 @@ from lit_alt.data.loaders import (
     TrainingLoader,
     batch_size_for,
 )
-from lit_alt.data.preprocessing_keys import changed, given_changes
 from lit_alt.data.splits import (
     CURRENT_RULE,
     FIRST_RULE,
@@ -34,7 +34,7 @@ from lit_alt.data.splits import (
 )
 from lit_alt.data.subclass_checks import check_attributes, check_images
 from lit_alt.errors import InputError, check_choice, check_range
-from lit_alt.seeding import seeded_generator
+from lit_alt.utils.seeding import seeded_generator
 
 log = logging.getLogger(__name__)
 

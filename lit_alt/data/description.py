@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import torch
 
-from lit_alt.data.augmentation import Preprocessing
+from lit_alt.augmentation.preprocessing import Preprocessing
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.splits import Split
 

@@ -2,10 +2,10 @@
 
 import torch
 
-from lit_alt.data.augmentation import Preprocessing
+from lit_alt.augmentation.preprocessing import Preprocessing
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.splits import Split, other_rows, stratified_rows
-from lit_alt.seeding import seeded_generator
+from lit_alt.utils.seeding import seeded_generator
 
 
 class Digits(ImageDataModule):

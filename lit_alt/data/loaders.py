@@ -10,8 +10,8 @@ from torch import Tensor
 
 from lit_alt.data.splits import Split, other_rows, stratified_rows
 from lit_alt.regularizers import Batch
-from lit_alt.seeding import seeded_generator
 from lit_alt.sharding import Shard
+from lit_alt.utils.seeding import seeded_generator
 
 EVALUATION_BATCH_SIZE = 250
 CPU_PASS_SIZE = 64  # A CPU evaluates fastest while the feature maps fit in its cache.

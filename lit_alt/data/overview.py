@@ -6,7 +6,7 @@ from pathlib import Path
 from lit_alt.data.copies import copies_among, image_keys, repeats_in
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.splits import NO_LABEL, Split
-from lit_alt.files import write_text
+from lit_alt.utils.files import write_text
 
 log = logging.getLogger(__name__)
 

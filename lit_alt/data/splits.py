@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lit_alt.seeding import seeded_generator
+from lit_alt.utils.seeding import seeded_generator
 
 NO_LABEL = -1
 # How a run's images were split and ordered. Under the first rule, that of version 0.1, copies

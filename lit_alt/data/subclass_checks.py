@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lit_alt.data.augmentation import Preprocessing
+from lit_alt.augmentation.preprocessing import Preprocessing
 from lit_alt.data.splits import Split
 from lit_alt.errors import InputError
 

@@ -17,8 +17,8 @@ from torch.nn.functional import interpolate
 from tqdm import tqdm
 
 from lit_alt.errors import InputError, RunError, check_range
-from lit_alt.files import atomic_writer, expand_home
-from lit_alt.speedups import cpu_has_bfloat16
+from lit_alt.module.speedups import cpu_has_bfloat16
+from lit_alt.utils.files import atomic_writer, expand_home
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 DEFAULT_SIZE = 224

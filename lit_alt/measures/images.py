@@ -12,7 +12,7 @@ from torch import Tensor
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.loaders import CPU_PASS_SIZE, batch_size_for
 from lit_alt.data.splits import Split, balanced_rows, stratified_rows
-from lit_alt.seeding import seeded_generator
+from lit_alt.utils.seeding import seeded_generator
 
 BATCH_SIZES = {"cpu": CPU_PASS_SIZE, "accelerator": 500}
 

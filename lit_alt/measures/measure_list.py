@@ -17,7 +17,7 @@ from lit_alt.measures.images import Images
 from lit_alt.measures.interface import Measure, Samples
 from lit_alt.measures.wide_resnet_norms import fingerprint, has_fingerprint
 from lit_alt.module import Classifier
-from lit_alt.seeding import seeded_generator
+from lit_alt.utils.seeding import seeded_generator
 
 MOST_IMAGES = 5000
 MOST_VALUES = 2**27  # In each set of images: half a gigabyte of float32.

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from lit_alt.layers import LinearCall, linear_calls
 from lit_alt.measures.frozen import FrozenNetwork, same_predictions
 from lit_alt.measures.images import Images
 from lit_alt.measures.scores import Scores
+from lit_alt.utils.layers import LinearCall, linear_calls
 
 HALF_PRECISION_TOLERANCE = 0.05
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from lit_alt.data.augmentation import crop_and_flip
+from lit_alt.augmentation.preprocessing import crop_and_flip
 from lit_alt.measures.frozen import FrozenNetwork
 from lit_alt.measures.images import Images
 from lit_alt.measures.scores import Scores

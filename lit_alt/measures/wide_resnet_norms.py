@@ -11,9 +11,9 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from lit_alt.measures.frozen import FrozenNetwork, same_predictions
 from lit_alt.models import WideResNet
-from lit_alt.seeding import seeded_generator
 from lit_alt.theory.norms import conv_power_iteration, norm_21
 from lit_alt.theory.spectral import Chain, Layer, Residual
+from lit_alt.utils.seeding import seeded_generator
 
 Weights = Mapping[str, Tensor]
 ConvNorm = Callable[[str, nn.Conv2d, torch.Size], float]  # From its name and its input's shape.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from lit_alt.regularizers.augmenter import Augmenter
+from lit_alt.augmentation.augmenter import Augmenter
 from lit_alt.sharding import Shard
 
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from lit_alt.errors import InputError, check_range
-from lit_alt.layers import linear_calls
 from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step, logits_of
 from lit_alt.regularizers.views import fit_plus_consistency
+from lit_alt.utils.layers import linear_calls
 
 # Of the mean variance. It keeps a unit that is almost dead from having a huge gradient.
 VARIANCE_FLOOR = 1e-4

@@ -16,7 +16,7 @@ from lit_alt.reporting.wandb_client import (
     run_settings,
 )
 from lit_alt.reporting.workspace import TABLE, build_workspace
-from lit_alt.runs.groups import Study
+from lit_alt.study.groups import Study
 
 MOST_DELETED_RUNS = 20
 # The table's headings, and the fields of `metric_records` under them.

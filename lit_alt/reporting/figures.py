@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lit_alt.keys import table_name
-from lit_alt.reporting import charts
-from lit_alt.reporting.charts import PANEL_INCHES, add_legend, figure_of, plain
-from lit_alt.reporting.findings import final_values, status_in
-from lit_alt.reporting.panels import GAP, Chart, is_per_cent, words_for
-from lit_alt.runs.groups import VALIDATION_ERROR, Comparison, Group, has_validation, partition
+from lit_alt.reporting import figure_style
+from lit_alt.reporting.chart_list import GAP, Chart, is_per_cent, words_for
+from lit_alt.reporting.figure_style import PANEL_INCHES, add_legend, figure_of, plain
 from lit_alt.runs.names import METHODS, method_name
 from lit_alt.runs.validity import NOT_CERTIFIED, VACUOUS, status_of
+from lit_alt.study.findings import final_values, status_in
+from lit_alt.study.groups import VALIDATION_ERROR, Comparison, Group, has_validation, partition
 
 Rows = Sequence[Mapping[str, float]]
 # The colour and the marker of each family of groups.
@@ -99,7 +99,7 @@ def overview_figure(
     """Stack a panel of every seed's metric for each comparison, and one of its gaps by the term."""
     looks = looks or looks_of(comparisons)
     heights = [h for each in comparisons for h in [_height(each), *[2.2] * bool(term)]]
-    figure = charts.PaperFigure(figsize=(PANEL_INCHES[0], sum(heights)), layout="constrained")
+    figure = figure_style.PaperFigure(figsize=(PANEL_INCHES[0], sum(heights)), layout="constrained")
     # In subfigures, one panel's long labels do not narrow the others.
     parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)
     panels = (part.subplots() for part in parts.flat)
@@ -144,8 +144,8 @@ def _height(comparison: Comparison) -> float:
 
 
 def _draw_seeds(axes: Any, comparison: Comparison, looks: Looks) -> None:
-    charts.style_panel(axes, "")
-    title = {"fontsize": charts.FONT_POINTS, "fontweight": "bold"}
+    figure_style.style_panel(axes, "")
+    title = {"fontsize": figure_style.FONT_POINTS, "fontweight": "bold"}
     axes.figure.suptitle(plain(comparison.name, 42), **title)
     groups, metric = comparison.groups[:MOST_ROWS], comparison.metric
     for index, group in enumerate(groups):
@@ -164,7 +164,7 @@ def _draw_seeds(axes: Any, comparison: Comparison, looks: Looks) -> None:
 
 
 def _draw_gaps(axes: Any, groups: Sequence[Group], term: str, looks: Looks) -> None:
-    charts.style_panel(axes, "The observed gap of each run")
+    figure_style.style_panel(axes, "The observed gap of each run")
     for same in partition(groups, lambda group: group.family):
         points = final_values([run for group in same for run in group.trials], term, GAP)
         look = {"label": plain(same[0].family, 36) if points[0] else None, **looks[same[0].family]}
@@ -187,7 +187,7 @@ def _class_figure(
     if not (highest := dict(sorted(item for own in means for item in own.items()))):
         return None
     figure, (axes,) = figure_of(chart.title)
-    classes = charts.list_classes(axes, highest, result.get("data", {}).get("class_names"))
+    classes = figure_style.list_classes(axes, highest, result.get("data", {}).get("class_names"))
     for own, (_, look) in zip(means, methods, strict=True):
         values = [own.get(label, np.nan) for label in classes]
         axes.plot(values, range(len(classes)), linestyle="", markersize=4, **look)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from lit_alt.errors import InputError, RunError
 from lit_alt.reporting.formats import as_latex, as_markdown, as_tabular, as_terminal
-from lit_alt.reporting.selection import with_every_setting
 from lit_alt.reporting.tables import Table, paper_table, study_tables, tuning_table
 from lit_alt.reporting.tidy_csv import as_csv, csv_of
-from lit_alt.runs.groups import Study
+from lit_alt.study.groups import Study
+from lit_alt.study.selection import with_every_setting
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +34,9 @@ def tables_text(study: Study, form: str) -> str:
 
 def ranking_text(study: Study, form: str, folder: Path) -> str:
     """Lay out how well each measure ranks the gap, and draw that as ranking.png in the folder."""
-    from lit_alt.reporting import ranking  # These are slow to import.
-    from lit_alt.reporting.charts import save_figure
+    from lit_alt.reporting.figure_style import save_figure
     from lit_alt.reporting.ranking_figure import ranking_figure
+    from lit_alt.study import ranking  # These are slow to import.
 
     if not (rankings := ranking.rank_measures(with_every_setting(study))):
         raise InputError(ranking.TOO_FEW)

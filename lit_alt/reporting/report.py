@@ -16,14 +16,10 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from lit_alt.errors import InputError
-from lit_alt.files import write_text
 from lit_alt.keys import KEYS, table_name
-from lit_alt.reporting import figures, opening, tables
+from lit_alt.reporting import figures, report_summary, tables
 from lit_alt.reporting.certificate_text import certificate_lines
-from lit_alt.reporting.charts import save_figure
-from lit_alt.reporting.figures import Looks, Rows
-from lit_alt.reporting.findings import numbers_of
-from lit_alt.reporting.panels import (
+from lit_alt.reporting.chart_list import (
     GAPS,
     SCATTERED,
     SECTIONS,
@@ -32,14 +28,18 @@ from lit_alt.reporting.panels import (
     with_gaps,
     words_for,
 )
-from lit_alt.reporting.ranking import TOO_FEW, rank_measures, ranking_table
+from lit_alt.reporting.figure_style import save_figure
+from lit_alt.reporting.figures import Looks, Rows
 from lit_alt.reporting.ranking_figure import ranking_figure
-from lit_alt.reporting.selection import check_recorded, select, with_every_setting
 from lit_alt.reporting.summary import bound_table, caveats, headline
 from lit_alt.runs.folder import RunFolder
-from lit_alt.runs.groups import Comparison, Group, Study, read_study
 from lit_alt.runs.stored import checked_result, config_text, is_run_folder, stored_config
 from lit_alt.runs.validity import status_of
+from lit_alt.study.findings import numbers_of
+from lit_alt.study.groups import Comparison, Group, Study, read_study
+from lit_alt.study.ranking import TOO_FEW, rank_measures, ranking_table
+from lit_alt.study.selection import check_recorded, select, with_every_setting
+from lit_alt.utils.files import write_text
 
 # Data URLs, by their titles.
 Pictures = dict[str, str]
@@ -108,7 +108,7 @@ def render_report(
         "report.html.j2",
         name=name,
         headline=headline(result) if result else f"Unfinished. Epochs so far: {len(rows)}",
-        opening=opening.about_run(result) if result else [],
+        opening=report_summary.about_run(result) if result else [],
         caveats=caveats(result) if result else [],
         hardware=result and result["hardware"],
         epoch=newest.get("epoch"),
@@ -136,7 +136,7 @@ def render_study(study: Study, term: str = SCATTERED[0]) -> str:
     return _render(
         "study.html.j2",
         name=study.name,
-        opening=opening.about_study(study, in_full),
+        opening=report_summary.about_study(study, in_full),
         summary=len(comparisons) > 1 and tables.paper_table(study),
         in_full=in_full,
         scatters={} if in_full else _scatters(groups, term, looks),
@@ -196,7 +196,7 @@ def _part(comparison: Comparison, term: str, looks: Looks, among: int) -> dict[s
         pictures, sections = {}, {"": _pictures([(ERROR_CURVES.title, draw(ERROR_CURVES))])}
     return {
         "name": comparison.name,
-        "opening": opening.about_comparison(comparison),
+        "opening": report_summary.about_comparison(comparison),
         "pictures": pictures,
         "tables": tables.tables_of(comparison),
         "colours": {group.name: to_hex(looks[group.family]["color"]) for group, _ in methods},

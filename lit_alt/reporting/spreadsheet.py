@@ -2,7 +2,7 @@
 
 import re
 
-from lit_alt.files import IMAGE_SUFFIXES
+from lit_alt.utils.files import IMAGE_SUFFIXES
 
 # What begins with a letter, and yet is not text to a spreadsheet: TRUE, or a date such as SEPT2.
 WORD_VALUE = re.compile(

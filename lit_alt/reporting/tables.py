@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from lit_alt.reporting import findings, paper
-from lit_alt.reporting.findings import Term
-from lit_alt.reporting.panels import GAP, is_per_cent, words_for
-from lit_alt.runs.groups import TEST_ERROR, VALIDATION_ERROR, Comparison, Group, Study
-from lit_alt.runs.statistics import CONFIDENCE, FEWEST_RANKED, Difference, Summary
+from lit_alt.reporting.chart_list import GAP, is_per_cent, words_for
 from lit_alt.runs.validity import NOT_CERTIFIED, VACUOUS
+from lit_alt.study import findings, paper
+from lit_alt.study.findings import Term
+from lit_alt.study.groups import TEST_ERROR, VALIDATION_ERROR, Comparison, Group, Study
+from lit_alt.utils.statistics import CONFIDENCE, FEWEST_RANKED, Difference, Summary
 
 NOTHING = "-"
 INTERVAL = f"{CONFIDENCE:.0%} interval"

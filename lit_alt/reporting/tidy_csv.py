@@ -5,11 +5,11 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lit_alt.reporting import findings, paper
+from lit_alt.reporting.chart_list import GAP, is_per_cent
 from lit_alt.reporting.formats import printable
-from lit_alt.reporting.panels import GAP, is_per_cent
 from lit_alt.reporting.spreadsheet import as_text, for_excel
-from lit_alt.runs.groups import TEST_ERROR, VALIDATION_ERROR, Comparison, Group, Study
+from lit_alt.study import findings, paper
+from lit_alt.study.groups import TEST_ERROR, VALIDATION_ERROR, Comparison, Group, Study
 
 Record = dict[str, Any]
 

@@ -16,8 +16,7 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.loggers.logger import rank_zero_experiment
 from lightning.pytorch.utilities import rank_zero_only
 
-from lit_alt.files import write_text
-from lit_alt.reporting.panels import VIEWS, kind_of, with_gaps
+from lit_alt.reporting.chart_list import VIEWS, kind_of, with_gaps
 from lit_alt.reporting.wandb_client import (
     CONNECT_TIMEOUT_S,
     FINISH_TIMEOUT_S,
@@ -28,6 +27,7 @@ from lit_alt.reporting.wandb_client import (
 )
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.validity import CERTIFIED, status_of
+from lit_alt.utils.files import write_text
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from typing import Any
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
-from lit_alt.reporting.panels import GAP, SCATTERED, SECTIONS, VIEWS, Chart, kind_of
+from lit_alt.reporting.chart_list import GAP, SCATTERED, SECTIONS, VIEWS, Chart, kind_of
 from lit_alt.runs.names import WANDB_GROUPS
 
 TABLE = "table1"

@@ -1,1 +1,1 @@
-"""Stored runs: their folders, what makes two of them one experiment, and their statistics."""
+"""Stored runs: their folders, and what makes two of them one experiment."""

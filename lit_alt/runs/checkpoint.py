@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from lit_alt.errors import InputError
-from lit_alt.files import read_error
 from lit_alt.runs.folder import check_format_version
+from lit_alt.utils.files import read_error
 
 
 def check_archive(path: Path) -> None:

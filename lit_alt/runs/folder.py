@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from lit_alt.errors import InputError
-from lit_alt.files import expand_home, read_error, write_error, write_text
+from lit_alt.utils.files import expand_home, read_error, write_error, write_text
 
 FORMAT_VERSION = 1
 CONFIG_HEADER = "# The resolved configuration of a lit_alt run."

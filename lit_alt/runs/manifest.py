@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from omegaconf import OmegaConf
 
 from lit_alt.errors import InputError
-from lit_alt.files import expand_home, read_error, write_text
 from lit_alt.runs.escaping import escaped
 from lit_alt.runs.folder import check_format_version, folder_lock
 from lit_alt.runs.identity import is_config
+from lit_alt.utils.files import expand_home, read_error, write_text
 
 FORMAT_VERSION = 1
 

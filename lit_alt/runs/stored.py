@@ -14,7 +14,6 @@ import yaml
 from filelock import FileLock
 
 from lit_alt.errors import InputError
-from lit_alt.files import read_error, write_error, write_text
 from lit_alt.runs.escaping import unescaped
 from lit_alt.runs.folder import CONFIG_HEADER, FORMAT_VERSION, RunFolder, check_format_version
 from lit_alt.runs.identity import (
@@ -26,6 +25,7 @@ from lit_alt.runs.identity import (
     is_config,
 )
 from lit_alt.runs.manifest import SweepFolder
+from lit_alt.utils.files import read_error, write_error, write_text
 
 log = logging.getLogger(__name__)
 

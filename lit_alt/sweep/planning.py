@@ -14,7 +14,6 @@ from tqdm import tqdm
 from lit_alt.config.loading import Overrides, changes_from, override_pairs
 from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError
-from lit_alt.files import expand_home
 from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.default_folder import RUNS
 from lit_alt.runs.folder import RunFolder
@@ -24,6 +23,7 @@ from lit_alt.sweep.loader import RunLoader
 from lit_alt.sweep.sweep_file import SweepFile
 from lit_alt.training.build import build_data, check_length, split_as
 from lit_alt.training.process import contained
+from lit_alt.utils.files import expand_home
 
 log = logging.getLogger(__name__)
 

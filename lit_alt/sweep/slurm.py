@@ -16,11 +16,11 @@ from submitit.helpers import clean_env
 
 from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError, RunError
-from lit_alt.files import write_text
 from lit_alt.runs.manifest import SweepFolder
 from lit_alt.sweep.job import FitJob
 from lit_alt.sweep.local import thread_limits
 from lit_alt.sweep.progress import Progress
+from lit_alt.utils.files import write_text
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from lit_alt.config.loading import override_layers
 from lit_alt.config.parser import LARGEST_SEED
 from lit_alt.config.yaml_files import read_layers
 from lit_alt.errors import InputError, check_range, did_you_mean
-from lit_alt.files import expand_home
 from lit_alt.runs.identity import flatten
 from lit_alt.sweep.grid import Experiment, as_text, expand
+from lit_alt.utils.files import expand_home
 
 Pairs = list[tuple[str, Any]]
 

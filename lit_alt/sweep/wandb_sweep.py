@@ -5,10 +5,10 @@ from pathlib import Path
 
 import yaml
 
-from lit_alt.files import write_text
 from lit_alt.reporting.wandb_client import PROJECT
 from lit_alt.sweep.grid import as_text
 from lit_alt.sweep.planning import Sweep
+from lit_alt.utils.files import write_text
 
 
 def write_wandb_sweep(sweep: Sweep) -> Path:

@@ -1,6 +1,5 @@
 """The mathematics of the bounds, on tensors, arrays or nested lists: no Lightning, no files."""
 
-from lit_alt.runs.rank_scores import conditional_mutual_information, granulated_tau
 from lit_alt.theory.capacity import (
     finite_class_bound,
     l2_ball_bound,
@@ -32,6 +31,7 @@ from lit_alt.theory.regression import (
     unstructured_label_variation,
 )
 from lit_alt.theory.variation import hardy_krause_variation, smooth_variation, vitali_variation
+from lit_alt.utils.rank_scores import conditional_mutual_information, granulated_tau
 
 __all__ = [
     "attainable_discrepancy",

@@ -9,11 +9,6 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, Trainer, seed_everything
 
 from lit_alt.callbacks import GeneralizationBounds
-from lit_alt.callbacks.checkpoint_guard import KeepLastGoodCheckpoint
-from lit_alt.callbacks.final_weights import FinalWeights
-from lit_alt.callbacks.other_checkpoints import ResumeOtherCheckpoints
-from lit_alt.callbacks.record import RunRecord
-from lit_alt.callbacks.resume import ResumeAtNextEpoch
 from lit_alt.config import data_section
 from lit_alt.config.corrections import what_was_corrected
 from lit_alt.config.loading import with_current_defaults
@@ -22,12 +17,17 @@ from lit_alt.config.resolved import Config
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.errors import InputError
 from lit_alt.module import Classifier
+from lit_alt.module.starting_weights import load_matching, torchvision_weights, without_download
 from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.default_folder import default_folder
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
 from lit_alt.runs.names import wandb_groups
-from lit_alt.starting_weights import load_matching, torchvision_weights, without_download
+from lit_alt.training.checkpoint_guard import KeepLastGoodCheckpoint
+from lit_alt.training.final_weights import FinalWeights
+from lit_alt.training.other_checkpoints import ResumeOtherCheckpoints
+from lit_alt.training.recorder import RunRecord
+from lit_alt.training.resume import ResumeAtNextEpoch
 from lit_alt.training.trainer import build_trainer
 
 if TYPE_CHECKING:

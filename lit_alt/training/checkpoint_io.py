@@ -7,8 +7,8 @@ import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from lit_alt.files import atomic_writer
 from lit_alt.runs.checkpoint import read_checkpoint
+from lit_alt.utils.files import atomic_writer
 
 
 def load_only_named_checkpoints(trainer: Trainer) -> None:

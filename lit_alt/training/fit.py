@@ -10,12 +10,11 @@ from lit_alt.config.loading import changes_from
 from lit_alt.config.resolved import Config
 from lit_alt.data.overview import log_overview
 from lit_alt.errors import InputError, describe_fault
-from lit_alt.files import atomic_writer, write_text
+from lit_alt.module.starting_weights import sha256_of
 from lit_alt.reporting.summary import closing_summary
 from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.folder import FORMAT_VERSION, RunFolder
 from lit_alt.runs.validity import verdict
-from lit_alt.starting_weights import sha256_of
 from lit_alt.training.build import Parts, build
 from lit_alt.training.cost import images_trained_on, warn_if_slow_on_cpu
 from lit_alt.training.hardware import describe_hardware
@@ -29,6 +28,7 @@ from lit_alt.training.ranks import (
 from lit_alt.training.result import build_result
 from lit_alt.training.trial import try_parts
 from lit_alt.training.views_picture import sample_views
+from lit_alt.utils.files import atomic_writer, write_text
 
 log = logging.getLogger(__name__)
 

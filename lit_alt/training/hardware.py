@@ -12,7 +12,7 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.accelerators import CUDAAccelerator, MPSAccelerator
 
 from lit_alt.errors import InputError
-from lit_alt.speedups import cpu_has_bfloat16
+from lit_alt.module.speedups import cpu_has_bfloat16
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from lightning.pytorch import Trainer
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.description import Description
 from lit_alt.training.hardware import describe_hardware
-from lit_alt.version import __version__
+from lit_alt.utils.version import __version__
 
 
 def facts_about_splits(data: ImageDataModule) -> dict[str, Any]:

@@ -9,12 +9,12 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins import CheckpointIO
 from lightning.pytorch.plugins.environments import ClusterEnvironment
 
-from lit_alt.callbacks.progress import RunProgress
-from lit_alt.callbacks.termination import ExitOnSigterm
 from lit_alt.errors import InputError, check_range
 from lit_alt.training.checkpoint_io import SafeCheckpointIO, load_only_named_checkpoints
 from lit_alt.training.hardware import choose_hardware, set_arithmetic
+from lit_alt.training.progress_bar import RunProgress
 from lit_alt.training.ranks import check_launcher_agrees, cluster_plugins
+from lit_alt.training.termination import ExitOnSigterm
 
 UNSUPPORTED = {
     "val_check_interval": "A row is one epoch. Use trainer.check_val_every_n_epoch.",

@@ -12,16 +12,16 @@ from torch.nn.functional import one_hot
 from torch.utils.flop_counter import FlopCounterMode
 
 from lit_alt.data.datamodule import ImageDataModule
-from lit_alt.data.recipe import apply_recipe
 from lit_alt.data.splits import Split
 from lit_alt.errors import InputError, describe_fault
-from lit_alt.models.checks import try_training
-from lit_alt.module import Classifier, trial_images
+from lit_alt.module.backbone_checks import try_training
+from lit_alt.module.classifier import Classifier, trial_images
+from lit_alt.module.soft_labels import HARD_LABELS, Mixer, SoftLabels
+from lit_alt.module.step_inputs import apply_recipe
 from lit_alt.optimizers import check_can_repeat_passes
 from lit_alt.regularizers import Batch, Losses, Regularizer, Step
-from lit_alt.regularizers.soft_labels import HARD_LABELS, Mixer, SoftLabels
-from lit_alt.seeding import seeded_generator
 from lit_alt.sharding import Shard
+from lit_alt.utils.seeding import seeded_generator
 
 STEP_IMAGES = 2
 

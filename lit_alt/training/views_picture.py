@@ -11,8 +11,8 @@ from torchvision.transforms.functional import to_pil_image
 from torchvision.utils import make_grid
 
 from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.module.soft_labels import HARD_LABELS, SoftLabels
 from lit_alt.regularizers import Regularizer
-from lit_alt.regularizers.soft_labels import HARD_LABELS, SoftLabels
 from lit_alt.training.trial import trial_copies, trial_step
 
 log = logging.getLogger(__name__)

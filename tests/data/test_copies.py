@@ -5,7 +5,7 @@ from lit_alt.data import ImageDataModule, Preprocessing, Split
 from lit_alt.data.copies import copies_among, first_copies, image_keys
 from lit_alt.data.overview import log_overview
 from lit_alt.data.splits import share_of_each_class, stratified_rows
-from lit_alt.seeding import seeded_generator
+from lit_alt.utils.seeding import seeded_generator
 
 
 def coins(count, seed):

@@ -15,8 +15,8 @@ from torch.utils.data import (
     WeightedRandomSampler,
 )
 
+from lit_alt.augmentation.preprocessing import Preprocessing
 from lit_alt.cli import main
-from lit_alt.data.augmentation import Preprocessing
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.foreign import ForeignData
 from lit_alt.data.splits import Split

@@ -14,10 +14,11 @@ from torch import nn
 from lit_alt import regularizers
 from lit_alt.data import CIFAR10, datamodule
 from lit_alt.data.datamodule import Splits
-from lit_alt.data.recipe import apply_recipe
 from lit_alt.data.splits import Split
 from lit_alt.models import WideResNet
 from lit_alt.module import Classifier
+from lit_alt.module.soft_labels import SoftLabels
+from lit_alt.module.step_inputs import apply_recipe
 from lit_alt.regularizers import (
     VAT,
     Batch,
@@ -33,7 +34,6 @@ from lit_alt.regularizers import (
     Step,
     VariationPenalty,
 )
-from lit_alt.regularizers.soft_labels import SoftLabels
 from lit_alt.sharding import Shard
 from lit_alt.testing import check_regularizer
 from lit_alt.training.trial import try_parts

@@ -8,7 +8,7 @@ import shutil
 from contextlib import redirect_stdout
 
 from lit_alt.cli import main
-from lit_alt.reporting.panels import SECTIONS
+from lit_alt.reporting.chart_list import SECTIONS
 from tests.helpers import result_of
 
 CHARTS = [chart for charts in SECTIONS.values() for chart in charts]

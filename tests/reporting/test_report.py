@@ -9,11 +9,11 @@ from PIL import Image
 
 from lit_alt.cli import main
 from lit_alt.reporting import report
+from lit_alt.reporting.chart_list import Chart
 from lit_alt.reporting.figures import looks_of, methods_figure, overview_figure, run_figure
-from lit_alt.reporting.opening import about_comparison, about_run
-from lit_alt.reporting.panels import Chart
 from lit_alt.reporting.report import render_report
-from lit_alt.runs.groups import read_study
+from lit_alt.reporting.report_summary import about_comparison, about_run
+from lit_alt.study.groups import read_study
 from tests.helpers import ROOT, error_of, result_of, rows_of
 from tests.reporting.edited_runs import CHARTS
 

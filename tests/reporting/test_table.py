@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lit_alt.runs.statistics import (
+from lit_alt.utils.statistics import (
     difference,
     rank_correlation,
     rank_correlation_interval,

@@ -13,9 +13,9 @@ import pytest
 import wandb
 
 from lit_alt.cli import main
-from lit_alt.files import write_text
 from lit_alt.reporting import wandb_logger
 from lit_alt.runs.folder import RunFolder
+from lit_alt.utils.files import write_text
 from tests.helpers import fit, fit_arguments, result_of, rows_of, serving
 from tests.plugins import Interrupt
 from tests.reporting.wandb_stand_ins import (

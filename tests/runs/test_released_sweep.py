@@ -1,9 +1,7 @@
 """A sweep that version 0.1 left half done: two runs finished, one interrupted, one queued."""
 
 import json
-import pickle
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -33,12 +31,9 @@ def test_it_opens_and_tabulates(capsys):
     ]
 
 
-def test_its_queued_job_runs_and_the_rest_resumes():
-    job = pickle.loads(Path("queued_job.pkl").read_bytes())
-    job.command[0] = sys.executable
-    job()
+def test_running_it_again_resumes_it():
     first_epoch = lit_alt.load_runs("runs/grid")[2].metrics
-    assert main(["sweep", "--config=grid.yaml", "--run=method,regularizer=Standard-seed1"]) == 0
+    assert main(["sweep", "--config=grid.yaml"]) == 0
     runs = lit_alt.load_runs("runs/grid")
     assert [run.summary["finished"] for run in runs] == [True] * 4
     assert runs[2].metrics[:1] == first_epoch

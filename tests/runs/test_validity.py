@@ -8,11 +8,11 @@ from lightning.pytorch.callbacks import EarlyStopping
 from scipy.stats import beta, chisquare
 
 import lit_alt
+from lit_alt.callbacks.adapters import early_stopping_warnings
 from lit_alt.cli import main
 from lit_alt.data import Split
 from lit_alt.data.loaders import EvaluationLoader, batch_size_for
 from lit_alt.data.splits import is_unbalanced
-from lit_alt.measures.adapters import early_stopping_warnings
 from lit_alt.reporting.summary import bound_table, caveats
 from lit_alt.runs.validity import broken_conditions, selected_on_test, status_of
 from tests.helpers import EXPERIMENTS, ROOT, fit, result_of

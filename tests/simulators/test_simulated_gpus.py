@@ -13,9 +13,9 @@ import torch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from lit_alt.augmentation import policies
 from lit_alt.cli import main
-from lit_alt.models.shared_batch_norm import remove_host_waits
-from lit_alt.regularizers import policies
+from lit_alt.module.shared_batch_norm import remove_host_waits
 from tests.forked import results_of_ranks
 from tests.helpers import fit_arguments
 from tests.simulators.steps import CASES, take_steps

@@ -9,8 +9,8 @@ import torch
 from lit_alt.cli.process_setup import set_up_process
 from lit_alt.config.parser import TRAINER_DEFAULTS
 from lit_alt.models import WideResNet
-from lit_alt.models.layout import set_layout, suit_layout_to
-from lit_alt.speedups import compiling_pays
+from lit_alt.module.layout import set_layout, suit_layout_to
+from lit_alt.module.speedups import compiling_pays
 from lit_alt.training import hardware
 from lit_alt.training.hardware import choose_hardware, device_settings, set_arithmetic
 from tests.helpers import ROOT, TINY, error_of, fit, fit_arguments, parts_of, result_of

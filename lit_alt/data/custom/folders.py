@@ -24,7 +24,7 @@ from lit_alt.data.custom.listing import (
     words_of,
 )
 from lit_alt.errors import InputError
-from lit_alt.files import IMAGE_SUFFIXES
+from lit_alt.utils.files import IMAGE_SUFFIXES
 
 LAYOUT = (
     "Make a folder for each class, such as cat/ and dog/, and put its images in it. "

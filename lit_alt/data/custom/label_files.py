@@ -29,7 +29,7 @@ from lit_alt.data.custom.listing import (
 )
 from lit_alt.data.readers.file_format import reading
 from lit_alt.errors import InputError
-from lit_alt.files import IMAGE_SUFFIXES
+from lit_alt.utils.files import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
 

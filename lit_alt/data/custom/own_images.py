@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lit_alt.data.augmentation import Preprocessing, channel_statistics
+from lit_alt.augmentation.preprocessing import Preprocessing, channel_statistics
 from lit_alt.data.copies import first_copies
 from lit_alt.data.custom.decoding import WHY_BLANK, load, require_room, to_grey
 from lit_alt.data.custom.folders import files_under, is_image, list_folders, list_unlabelled

@@ -16,7 +16,7 @@ from lit_alt.data.foreign.unwrapping import check_no_batch_hooks, open_loader, o
 from lit_alt.data.splits import Split
 from lit_alt.data.subclass_checks import check_labels
 from lit_alt.errors import InputError, describe_fault
-from lit_alt.seeding import derive_seed
+from lit_alt.utils.seeding import derive_seed
 
 log = logging.getLogger(__name__)
 

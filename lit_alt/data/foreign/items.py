@@ -12,7 +12,7 @@ from torch import Tensor
 
 from lit_alt.data import splits
 from lit_alt.errors import InputError, describe_fault
-from lit_alt.seeding import derive_seed
+from lit_alt.utils.seeding import derive_seed
 
 TRIAL_ITEMS = 128
 

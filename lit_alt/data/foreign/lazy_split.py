@@ -14,7 +14,7 @@ import torch
 from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor
 
-from lit_alt.data.augmentation import Preprocessing
+from lit_alt.augmentation.preprocessing import Preprocessing
 from lit_alt.data.foreign.items import Items, fingerprint
 from lit_alt.data.splits import Split
 from lit_alt.errors import InputError

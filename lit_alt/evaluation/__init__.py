@@ -1,0 +1,1 @@
+"""Opens a stored run, and tests, predicts with, measures or certifies it."""

@@ -1,0 +1,83 @@
+"""Makes a run's folder for a network that was trained elsewhere, so that it can be measured."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from lit_alt.config.loading import Files, Overrides, load_config, override_pairs
+from lit_alt.config.resolved import Config
+from lit_alt.errors import InputError
+from lit_alt.module.starting_weights import sha256_of, weights_file
+from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.validity import verdict
+from lit_alt.training.build import instantiate
+from lit_alt.training.checkpoint_io import SafeCheckpointIO
+from lit_alt.training.process import contained
+from lit_alt.training.result import build_result
+from lit_alt.training.trainer import build_trainer
+
+log = logging.getLogger(__name__)
+
+NO_METHOD = {"model": {"regularizer": {"class_path": "lit_alt.regularizers.Standard"}}}
+ALONE = {"devices": 1, "num_nodes": 1, "callbacks": None, "logger": False, "fast_dev_run": False}
+
+
+def adopt(
+    files: Files, overrides: Overrides, run_dir: str | Path, ignore: Sequence[str] = ()
+) -> None:
+    """Record the weights of model.init_from as a finished run, unless the folder holds one.
+
+    Example:
+        `adopt("resnet20.yaml", {"model.init_from": "resnet20.pt"}, "runs/resnet20")`
+    """
+    folder, source = RunFolder(run_dir), dict(override_pairs(overrides)).get("model.init_from")
+    if not (files or source):
+        return
+    if folder.is_finished():
+        _check_same_weights(folder, source)
+    elif not folder.checkpoint.exists():
+        config = load_config(files, overrides, base=NO_METHOD, ignore=ignore)
+        if config["model.init_from"]:
+            _record(config, folder)
+
+
+def _check_same_weights(folder: RunFolder, source: str | None) -> None:
+    """Refuse a file that has been overwritten since the run copied its weights."""
+    try:
+        result = folder.read_result()
+        if not result.get("trained_elsewhere"):
+            return
+        path = weights_file(source or result["config"]["model"]["init_from"])
+    except InputError:  # The run needs neither file to be evaluated.
+        return
+    if result["init_from"]["sha256"] != sha256_of(path):
+        raise InputError(f"{folder.path} holds other weights than {path}. Give a new --run_dir.")
+
+
+@contained()
+def _record(config: Config, folder: RunFolder) -> None:
+    data, model, bounds, arguments = instantiate(config)
+    if head := model.starting_weights["new_head"]:
+        raise InputError(
+            f"model.init_from is for another number of classes than the data's {data.num_classes} "
+            f"({', '.join(head)}). Test it on its own data, or fine-tune it with fit."
+        )
+    model.run_config = config.settings
+    trainer = build_trainer(arguments | ALONE, [], logger=None)
+    data.prepare_data()
+    trainer.test(model, datamodule=data, verbose=False)
+
+    no_epoch = {"epoch": -1, "train/count": len(data.splits.labelled)}
+    result = build_result(trainer, data, [no_epoch], model.epoch_metrics, planned_steps=0)
+    del result["train/count"]
+    origin = {"trained_elsewhere": True, "init_from": model.starting_weights}
+    result |= {**origin, "config": config.settings}
+    # The weights before training are unknown, so norms will be distances from 0.
+    callbacks = {bounds.state_key: {"initial": None}}
+    checkpoint = {"epoch": -1, "state_dict": model.state_dict(), "callbacks": callbacks, **origin}
+    model.on_save_checkpoint(checkpoint)
+    with folder.locked():
+        folder.write_config(config.as_yaml())
+        SafeCheckpointIO().save_checkpoint(checkpoint, folder.checkpoint)
+        folder.write_result(result | {"validity": verdict(result)})
+    log.info(f"{folder.path} now holds {config['model.init_from']}, as a run trained elsewhere.")

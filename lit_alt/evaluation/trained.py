@@ -1,0 +1,184 @@
+"""Opens a checkpoint, and rebuilds the network and the data that it was trained with."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+
+from lit_alt.config.backbone import Backbone
+from lit_alt.config.loading import Files, Overrides, as_paths, changes_from, load_config
+from lit_alt.config.resolved import Config
+from lit_alt.data import Custom, ImageDataModule, Preprocessing, Split
+from lit_alt.data.description import Description
+from lit_alt.data.loaders import EVALUATION_BATCH_SIZE, batch_size_for
+from lit_alt.errors import InputError
+from lit_alt.module.backbone_checks import try_evaluation
+from lit_alt.module.layout import set_layout
+from lit_alt.module.starting_weights import without_download
+from lit_alt.runs.checkpoint import read_checkpoint
+from lit_alt.runs.folder import RunFolder
+from lit_alt.training.build import build_data
+from lit_alt.training.process import contained
+from lit_alt.utils.files import expand_home
+
+log = logging.getLogger(__name__)
+
+SPLITS = {"train": "labelled", "heldout": "heldout", "test": "test"}
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A checkpoint's contents, with the run's settings as the caller has overridden them."""
+
+    folder: RunFolder
+    path: Path
+    checkpoint: dict[str, Any]
+    config: Config
+
+    @property
+    def description(self) -> Description | None:
+        """The network's inputs and outputs. The earliest checkpoints do not record them."""
+        return Description.from_dict(self.checkpoint["data"]) if "data" in self.checkpoint else None
+
+    @property
+    def dtype(self) -> torch.dtype:
+        weights = (t for t in self.checkpoint["state_dict"].values() if t.is_floating_point())
+        return next(weights, torch.empty(0)).dtype
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """What `lit_alt.runs.validity` needs to judge a fresh measurement of this checkpoint."""
+        result: dict[str, Any] = {}
+        with suppress(InputError):  # An unfinished run has none.
+            result = self.folder.read_result()
+        known = ("config", "init_from", "trained_elsewhere")
+        return {
+            "sizes": {"val": self.config.settings["data"].get("init_args", {}).get("val_size")},
+            **{key: value for key, value in result.items() if "/" not in key},
+            **{key: self.checkpoint[key] for key in known if key in self.checkpoint},
+            "kept_checkpoint": self.path.name != self.folder.checkpoint.name,
+            "validity": {},
+        }
+
+    def test_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
+        """Make the data for a test, for which a user's training images may be gone."""
+        data = data_class(**arguments).split_as(self.checkpoint)
+        if isinstance(data, Custom) and self.description:
+            return data.for_testing(self.description, self.checkpoint["checksums"])
+        return data
+
+    def whole_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
+        """Make the data with its training split, and require that this is the run's own."""
+        data = data_class(**arguments).split_as(self.checkpoint)
+        stored = self.checkpoint["checksums"]
+        if isinstance(data, Custom) and self.description:
+            # Now, since other classes or channels would give the backbone another shape.
+            data.check_same_images({key: stored[key] for key in ("train", "val")})
+        return data
+
+    def check_images(self, data: ImageDataModule, split: str) -> None:
+        """Refuse training images other than the run's, or warn of other test images."""
+        stored = self.checkpoint["checksums"]
+        if split != "test":
+            data.check_same_images({"train": stored["train"]})
+        elif data.checksums["test"] != stored["test"]:
+            log.warning("These are not the test images that the run was tested on.")
+
+    @contained()
+    def network(self) -> nn.Module:
+        """Rebuild the backbone with the checkpoint's weights. It needs none of the run's data."""
+        described = self.description or Description.of(build_data(self.config))
+        network = Backbone(without_download(self.config.settings["model"]["backbone"])).build(
+            described
+        )
+        set_layout(network.to(self.dtype), torch.channels_last)
+        blank = torch.zeros(1, *described.image_shape, dtype=self.dtype).permute(0, 3, 1, 2)
+        if described.resize:
+            blank = described.preprocessing().normalize(blank, self.dtype)
+        try_evaluation(network, blank, described.num_classes)
+        nn.ModuleDict({"backbone": network}).load_state_dict(
+            {k: v for k, v in self.checkpoint["state_dict"].items() if k.startswith("backbone.")}
+        )
+        return network.eval()
+
+    @contained()
+    def loader(self, split: str) -> DataLoader[tuple[Tensor, Tensor]]:
+        """Return a loader of one split, as the network takes it and without augmentation."""
+        if split not in SPLITS:
+            raise InputError(f"The split must be train, heldout or test, not {split!r}.")
+        data = build_data(self.config, self.test_data if split == "test" else self.whole_data)
+        self.check_images(data, split)
+        images = _NormalisedImages(
+            getattr(data.splits, SPLITS[split]), data.preprocessing, self.dtype
+        )
+        return DataLoader(images, batch_size_for(EVALUATION_BATCH_SIZE, data.normalised_shape))
+
+
+@dataclass
+class _NormalisedImages(Dataset[tuple[Tensor, Tensor]]):
+    split: Split
+    preprocessing: Preprocessing
+    dtype: torch.dtype
+
+    def __len__(self) -> int:
+        return len(self.split)
+
+    def __getitem__(self, row: int) -> tuple[Tensor, Tensor]:
+        images, labels = self.split.batch(torch.tensor([row]))
+        return self.preprocessing.normalize(images, self.dtype)[0], labels[0]
+
+
+def open_trained(
+    run_dir: str | Path | None,
+    ckpt_path: str | None = None,
+    files: Files = (),
+    overrides: Overrides = None,
+    ignore: Sequence[str] = (),
+) -> Trained:
+    """Read a run's checkpoint. Files and overrides may not change its network or its splits."""
+    folder, path = _locate(run_dir, ckpt_path, as_paths(files))
+    checkpoint = read_checkpoint(path)
+    # The other Trainer keys describe the training job: its devices, limits and loggers.
+    precision = checkpoint["config"]["trainer"]["precision"]
+    stored = checkpoint["config"] | {"trainer": {"precision": precision}}
+    config = load_config(files, overrides, base=stored, ignore=ignore)
+    if changes := changes_from(stored, config, "evaluate"):
+        raise InputError(
+            f"{path} was trained with other settings:\n{changes}\n"
+            "Leave these out, and --config too: the checkpoint has them."
+        )
+    elsewhere = "trained_elsewhere" in checkpoint
+    origin = "trained elsewhere" if elsewhere else f"saved after epoch {checkpoint['epoch']}"
+    log.info(f"Evaluating {path}, {origin}")
+    if folder.config.exists() and not folder.result.exists():
+        log.warning("This run has not finished, so these are not its final weights.")
+    return Trained(folder, path, checkpoint, config)
+
+
+def _locate(
+    run_dir: str | Path | None, ckpt_path: str | None, files: list[Path]
+) -> tuple[RunFolder, Path]:
+    beside_configs = (RunFolder(file.parent) for file in files)
+    folder = RunFolder(run_dir) if run_dir else None
+    folder = folder or next((run for run in beside_configs if run.checkpoint.exists()), None)
+    if ckpt_path and ckpt_path != "last":
+        checkpoint = expand_home(ckpt_path)
+        in_a_run = checkpoint.parent.name == "checkpoints"
+        home = RunFolder(checkpoint.parent.parent if in_a_run else checkpoint.parent)
+        folder = folder if folder and run_dir else home
+    elif folder:
+        checkpoint = folder.checkpoint
+    else:
+        raise InputError(
+            "This command needs a trained run. Give --run_dir or --ckpt_path. For a network that "
+            "was trained elsewhere, give --model.init_from and a new --run_dir."
+        )
+    if not checkpoint.is_file():
+        raise InputError(f"There is no checkpoint at {checkpoint}. Check the path, or run fit.")
+    return folder, checkpoint

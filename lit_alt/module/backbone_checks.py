@@ -1,0 +1,91 @@
+"""Tries a backbone on a few images, so that a mismatch with the data shows before any training."""
+
+import logging
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from lit_alt.errors import InputError, describe_fault
+from lit_alt.module.layout import use_contiguous_layout
+
+log = logging.getLogger(__name__)
+
+
+def check_logits(output: Any, count: int, num_classes: int) -> None:
+    """Require one logit for each class. Cross-entropy would accept more without complaint."""
+    if not isinstance(output, Tensor):
+        remedy = "Wrap it in a module that returns only the logits."
+        if any("aux" in field for field in getattr(output, "_fields", ())):
+            remedy = "Turn its auxiliary heads off: --model.backbone.aux_logits false."
+        raise InputError(
+            f"model.backbone returns a {type(output).__name__}, not a tensor of logits. {remedy}"
+        )
+    if output.shape != (count, num_classes):
+        raise InputError(
+            f"model.backbone returns shape {tuple(output.shape)} for {count} images, but the data "
+            f"has {num_classes} classes. End it in a layer of {num_classes} logits; an argument "
+            "called num_classes is filled in from the data."
+        )
+
+
+def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> bool:
+    """Check the network's output in eval mode.
+
+    Returns whether this changed the network, by shaping lazy layers or by picking another layout.
+    """
+    was_lazy = any(map(nn.parameter.is_lazy, network.parameters()))
+    modes = {layer: layer.training for layer in network.modules()}
+    network.eval()
+    try:
+        with torch.no_grad():
+            logits, has_new_layout = _in_a_layout_that_works(network, images)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"model.backbone cannot take the data's {_describe(images)}: {describe_fault(error)}.\n"
+            "Set its own argument for the image size, such as img_size, or choose another network. "
+            "The channel count is filled in only for an argument called in_channels or in_chans."
+        ) from error
+    finally:
+        for layer, training in modes.items():
+            layer.training = training
+    check_logits(logits, len(images), num_classes)
+    if (logits >= 0).all() and ((logits.sum(dim=1) - 1).abs() < 1e-5).all():
+        log.warning(
+            "model.backbone seems to return probabilities. Losses and margins take its output "
+            "as logits, so remove the final softmax."
+        )
+    return was_lazy or has_new_layout
+
+
+def try_training(network: nn.Module, images: Tensor, num_classes: int) -> list[str]:
+    """Make a forward and a backward pass. Returns the parameters that get no gradient."""
+    try:
+        logits = network.train()(images)
+        check_logits(logits, len(images), num_classes)
+        if logits.requires_grad:
+            logits.sum().backward()
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"model.backbone cannot train on a batch of {len(images)} of the data's "
+            f"{_describe(images)}: {describe_fault(error)}."
+        ) from error
+    parameters = network.named_parameters()
+    return [name for name, weights in parameters if weights.requires_grad and weights.grad is None]
+
+
+def _in_a_layout_that_works(network: nn.Module, images: Tensor) -> tuple[Any, bool]:
+    try:
+        return network(images), False
+    except RuntimeError:
+        use_contiguous_layout(network)
+        return network(images), True
+
+
+def _describe(images: Tensor) -> str:
+    channels, height, width = images.shape[1:]
+    return f"{channels}-channel images of {height} × {width} pixels"

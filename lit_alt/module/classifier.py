@@ -1,0 +1,378 @@
+"""The LightningModule: a backbone, trained on whatever loss its regularizer returns."""
+
+import logging
+import math
+import os
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any, Literal, cast
+
+import torch
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import GradientAccumulationScheduler
+from lightning.pytorch.cli import OptimizerCallable
+from lightning.pytorch.utilities.seed import isolate_rng
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.optim.lr_scheduler import LambdaLR
+
+from lit_alt.data.datamodule import SEED_VARIABLE, ImageDataModule
+from lit_alt.data.description import Description
+from lit_alt.data.loaders import CPU_PASS_SIZE, batch_size_for
+from lit_alt.data.overview import log_overview
+from lit_alt.errors import InputError, RunError
+from lit_alt.models import WideResNet
+from lit_alt.module.backbone_checks import check_logits, try_evaluation
+from lit_alt.module.layout import set_layout, suit_layout_to
+from lit_alt.module.schedule import Schedule, ScheduleShape
+from lit_alt.module.scoring import further_scores
+from lit_alt.module.shared_batch_norm import remove_host_waits
+from lit_alt.module.soft_labels import SoftLabels
+from lit_alt.module.speedups import CompiledStep, compiling_pays, fused, uses_cuda_graphs
+from lit_alt.module.starting_weights import load_starting_weights
+from lit_alt.module.step_inputs import apply_recipe
+from lit_alt.module.tallies import Outputs, StepMeans, share_buffers_of_first_rank
+from lit_alt.optimizers import check_can_repeat_passes
+from lit_alt.regularizers import Batch, Regularizer, Step
+from lit_alt.regularizers.extra_passes import frozen_running_stats
+from lit_alt.runs.folder import FORMAT_VERSION
+from lit_alt.sharding import Shard
+from lit_alt.theory.margins import margins, zero_one_loss
+from lit_alt.utils.seeding import derive_seed, seeded_generator
+
+log = logging.getLogger(__name__)
+
+# Not 2, so that a network which mixes up its axes cannot pass on two classes.
+TRIAL_IMAGES = 3
+# Looking at the loss makes the host wait for the device, so it is not done at every step.
+STEPS_BETWEEN_LOSS_CHECKS = 100
+# The module records these under train/ itself, so a regularizer's log of that name is renamed.
+RENAMED_LOGS = {name: f"regularizer_{name}" for name in ("loss", "count", "lr")}
+DIVERGED = (
+    "Training diverged: lower model.optimizer.lr or the regularizer's weight. "
+    "Any checkpoint is from an earlier epoch."
+)
+
+
+class Classifier(LightningModule):
+    """Trains a backbone with a regularizer, on one of lit_alt's DataModules.
+
+    Args:
+        backbone: Maps normalised images to logits.
+        regularizer: The training method, which owns the whole loss.
+        optimizer: Builds the optimizer from the parameters.
+        lr_milestones: The fractions of the run at which the learning rate falls.
+        lr_decay: The factor on the learning rate at each milestone.
+        compile: Whether to pass the backbone and the loss through torch.compile. "auto" does so
+            where the device and the length of the run repay it.
+        lr_schedule: "step" follows the milestones. "cosine" ignores them, and falls to 0.
+        lr_warmup: The fraction of the run over which the learning rate rises linearly from 0.
+        label_smoothing: The share of each label that is spread evenly over all classes.
+        mixup: The alpha of mixup's Beta(alpha, alpha) draw. 0 is off.
+        cutmix: The alpha of CutMix's draw. With mixup too, a step takes either, evenly.
+        init_from: Weights to start from: a run's folder, a state dict, a safetensors file, or
+            hf-hub:OWNER/NAME. A last layer for another number of classes starts afresh.
+        fast_math: Whether `fit` may choose bfloat16 on a CPU that has instructions for it, if
+            `trainer.precision` is not set. A GPU has mixed precision in any case.
+    """
+
+    def __init__(
+        self,
+        backbone: nn.Module,
+        regularizer: Regularizer,
+        optimizer: OptimizerCallable = torch.optim.SGD,
+        lr_milestones: Sequence[float] = (),
+        lr_decay: float = 0.1,
+        compile: bool | Literal["auto"] = False,
+        lr_schedule: ScheduleShape = "step",
+        lr_warmup: float = 0.0,
+        label_smoothing: float = 0.0,
+        mixup: float = 0.0,
+        cutmix: float = 0.0,
+        init_from: str | None = None,
+        fast_math: bool = False,
+    ) -> None:
+        super().__init__()
+        self._schedule = Schedule(lr_schedule, lr_warmup, tuple(lr_milestones), lr_decay)
+        self.soft_labels = SoftLabels(label_smoothing, mixup, cutmix)
+        self.starting_weights = load_starting_weights(backbone, str(init_from)) if init_from else {}
+        optimizer(backbone.parameters())  # Checks its arguments now, before any work is done.
+        set_layout(backbone, torch.channels_last)
+        self.backbone = backbone
+        self.regularizer = regularizer
+        if not any(map(nn.parameter.is_lazy, backbone.parameters())):  # Else `check_backbone` does.
+            regularizer.on_network_ready(backbone)
+        # Set by `fit`, which saves it in checkpoints and sends whole rows to the loggers itself.
+        self.run_config: dict[str, Any] | None = None
+        self._training_metrics: dict[str, float] = {}
+        self._recorded: dict[str, float] = {}
+        self._evaluated: tuple[Tensor, Tensor] | None = None
+        self._checked_on: ImageDataModule | None = None
+        self.build_optimizer = optimizer
+        self._compile, self.fast_math = compile, fast_math
+        self._compiled_step: CompiledStep | None = None
+        self._outputs = Outputs()
+        self._warned_of: set[str] = set()
+        self.total_steps: float = 0  # Known once there is a Trainer.
+
+    @property
+    def data(self) -> ImageDataModule:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    @property
+    def epoch_metrics(self) -> dict[str, float]:
+        """The current epoch's row: what training measured, and all that was recorded since."""
+        return self._training_metrics | self._recorded
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Logits for normalised images."""
+        return self.backbone(images)
+
+    def evaluate(self, images: Tensor) -> Tensor:
+        """Logits for images as a split holds them, with no augmentation."""
+        dtype = cast(torch.dtype, self.dtype)
+        if not len(images):
+            return images.new_empty((0, self.data.num_classes), dtype=dtype)
+        size = batch_size_for(CPU_PASS_SIZE, self.data.normalised_shape)
+        parts = images.split(size) if self.device.type == "cpu" else (images,)
+        uncompiled = torch.compiler.set_stance("force_eager") if self._compile else nullcontext()
+        # Half-precision logits often tie, and a tie counts as an error.
+        with uncompiled, torch.autocast(self.device.type, enabled=False):
+            logits = [self(self.data.preprocessing.normalize(part, dtype)) for part in parts]
+        for part, output in zip(parts, logits, strict=True):
+            check_logits(output, len(part), self.data.num_classes)
+        return torch.cat(logits)
+
+    def record(self, metrics: Mapping[str, float]) -> None:
+        """Add to the epoch's row, at full precision, and to the metrics that callbacks monitor."""
+        to_loggers = self.run_config is None and bool(self.loggers)
+        for key, value in metrics.items():
+            if not math.isfinite(value):
+                raise RunError(f"{key} is {value} in epoch {self.current_epoch}. {DIVERGED}")
+            self._recorded[key] = value
+            # All ranks hold the value already. The last two flags skip a reduction and its warning.
+            self.log(key, float(value), logger=to_loggers, sync_dist=True, rank_zero_only=True)
+
+    def evaluated(self) -> tuple[Tensor, Tensor]:
+        """The logits and labels of the evaluation that is ending, from all ranks."""
+        if self._evaluated is None:
+            self._evaluated = self._outputs.gather()
+        return self._evaluated
+
+    def check_backbone(self, data: ImageDataModule) -> None:
+        """Try the backbone on a few images, and settle its memory layout. It is done once."""
+        if self._checked_on is not data:
+            data.require_checks()
+            with isolate_rng(include_cuda=False):
+                images = trial_images(self.backbone, data)
+                if try_evaluation(self.backbone, images, data.num_classes):
+                    self.regularizer.on_network_ready(self.backbone)  # Any copy is out of date.
+            self._checked_on = data
+
+    def setup(self, stage: str) -> None:
+        if not isinstance(self.data, ImageDataModule):
+            raise InputError(
+                "Classifier needs an ImageDataModule. Wrap any other DataModule: "
+                "datamodule=lit_alt.data.foreign.ForeignData(yours)."
+            )
+        self.check_backbone(self.data)
+        suit_layout_to(self.trainer.strategy.root_device, self.backbone)
+        if stage == "fit" and self.run_config is None and self.trainer.is_global_zero:
+            log_overview(self.data)  # `lit_alt.fit` does this itself, with its run folder.
+        seed = os.environ.get(SEED_VARIABLE)
+        if stage == "fit" and seed not in (None, str(self.data.seed)):
+            log.warning(
+                f"seed_everything is {seed}, but {self.data.name} has the seed {self.data.seed}. "
+                "Build the DataModule after seed_everything."
+            )
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # Here rather than in a callback, so that a weights-only checkpoint has these too.
+        if self.run_config is not None:
+            checkpoint.update(
+                format_version=FORMAT_VERSION,
+                config=self.run_config,
+                checksums=self.data.checksums,
+                split_rule=self.data.split_rule,
+                source=self.data.splits.source,
+                data=Description.of(self.data).as_dict(),
+            )
+        if self.starting_weights:
+            checkpoint["init_from"] = self.starting_weights
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.starting_weights = checkpoint.get("init_from", {})
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimizer = self.build_optimizer(self.parameters())
+        if type(self.backbone) is WideResNet and not list(self.regularizer.parameters()):
+            optimizer = fused(optimizer, self.trainer)
+        check_can_repeat_passes(optimizer, self.trainer)
+        optimizer.register_step_post_hook(
+            lambda *_: self.regularizer.on_optimizer_step(self.backbone)
+        )
+        total = self.total_steps = _planned_steps(self.trainer)
+        schedule = LambdaLR(optimizer, lambda step: self._schedule.factor(step / total))
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def on_fit_start(self) -> None:
+        strategy, seed = self.trainer.strategy, self.data.seed
+        if not strategy.reduce_boolean_decision(strategy.broadcast(seed) == seed):
+            raise InputError("The ranks have different seeds. Call seed_everything(N) on each.")
+        remove_host_waits(self)
+        if self._compile == "auto":
+            images = self.total_steps * self.trainer.accumulate_grad_batches * self.data.batch_size
+            pixels = images * trial_images(self.backbone, self.data)[0, 0].numel()
+            self._compile = compiling_pays(self.trainer, self.backbone, pixels)
+        if self._compile:
+            self._compiled_step = CompiledStep(
+                self.backbone,
+                self.regularizer,
+                self.data.batch_size,
+                uses_cuda_graphs(self.trainer),
+            )
+
+    def on_train_epoch_start(self) -> None:
+        # Dropout draws from the global generator. Seeding it here makes a resume repeat it.
+        seed = derive_seed(self.data.seed, "dropout", self.current_epoch, self.global_rank)
+        torch.manual_seed(seed)
+        self._training_metrics, self._recorded = {}, {}
+        self._step_means = StepMeans()
+        self._images_seen = self._batches_seen = 0
+        self._epoch_start = time.perf_counter()
+
+    def training_step(self, batch_and_shard: tuple[Batch, Shard], batch_idx: int) -> Tensor:
+        batch, shard = batch_and_shard
+        generator = seeded_generator(
+            self.data.seed, "step", self.current_epoch, batch_idx, device=self.device
+        )
+        batch, augment = apply_recipe(
+            self.data, self.soft_labels, batch, generator, shard, cast(torch.dtype, self.dtype)
+        )
+        step = Step(self.global_step / self.total_steps, generator, augment, shard)
+        is_perturbed = getattr(self.trainer.optimizers[0], "is_perturbed", False)  # By SAM.
+        with frozen_running_stats(self) if is_perturbed else nullcontext():
+            if self._compiled_step:
+                losses = self._compiled_step(batch, step)
+            else:
+                losses = self.regularizer(self.backbone, batch, step)
+
+        # An optimizer such as SAM repeats the step at other weights. Only the first is recorded.
+        if batch_idx >= self._batches_seen:
+            self._batches_seen = batch_idx + 1
+            self._step_means.add({**self._renamed(losses.logs), "loss": losses.total}, shard.size)
+            self._images_seen += shard.batch_size
+        self._learning_rate = self.trainer.optimizers[0].param_groups[0]["lr"]
+        return losses.total * shard.weight
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        trainer = self.trainer
+        if trainer.global_step == self.total_steps:
+            trainer.should_stop = True
+            trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
+        if trainer.should_stop:
+            # Evaluate the final weights, even in mid-epoch or between two scheduled evaluations.
+            trainer.check_val_every_n_epoch = 1
+        if (batch_idx + 1) % STEPS_BETWEEN_LOSS_CHECKS == 0:
+            self._require_finite_loss()
+
+    def on_validation_start(self) -> None:
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            self._end_training_pass()
+
+    def on_train_epoch_end(self) -> None:
+        self._end_training_pass()
+        self.record(self._training_metrics)
+
+    def on_test_epoch_start(self) -> None:
+        self._training_metrics, self._recorded = {}, {}
+
+    def validation_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
+        images, labels = batch
+        logits = self.evaluate(images)
+        self._outputs.add(logits, labels)
+        self._evaluated = None
+        return logits
+
+    def test_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
+        return self.validation_step(batch, batch_idx)
+
+    def predict_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
+        return self.validation_step(batch, batch_idx)
+
+    def on_predict_epoch_end(self) -> None:
+        self.evaluated()  # All ranks must gather while the process group is there.
+
+    def on_validation_epoch_end(self) -> None:
+        self._record_evaluation("heldout")
+
+    def on_test_epoch_end(self) -> None:
+        self._record_evaluation("test")
+
+    def _renamed(self, logs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        for name in (logs.keys() & RENAMED_LOGS) - self._warned_of:
+            self._warned_of.add(name)
+            log.warning(
+                f"train/{name} is lit_alt's own key, so the regularizer's log {name!r} is "
+                f"recorded as train/{RENAMED_LOGS[name]}."
+            )
+        return {RENAMED_LOGS.get(name, name): value for name, value in logs.items()}
+
+    def _end_training_pass(self) -> None:
+        """Sum up the epoch's training, once, before any evaluation or checkpoint."""
+        if self._training_metrics:
+            return
+        self._require_finite_loss()
+        seconds = time.perf_counter() - self._epoch_start
+        means = {"consistency": 0.0, **self._step_means.means()}
+        self._training_metrics = {
+            **{f"train/{name}": mean for name, mean in means.items()},
+            "train/count": self._images_seen,
+            "train/lr": float(self._learning_rate),
+            "time/train_s": seconds,
+            "time/images_per_s": self._images_seen / seconds,
+        }
+        if self.trainer.world_size > 1:  # Without SyncBatchNorm, the ranks' statistics differ.
+            share_buffers_of_first_rank(self)
+
+    def _require_finite_loss(self) -> None:
+        step = self._step_means.first_non_finite("loss")
+        if step is not None:
+            raise RunError(
+                f"The loss is not finite at step {step} of epoch {self.current_epoch}. {DIVERGED}"
+            )
+
+    def _record_evaluation(self, split: str) -> None:
+        logits, labels = self.evaluated()
+        if not logits.isfinite().all():
+            raise RunError(f"The logits on the {split} split are not finite. {DIVERGED}")
+        self.record(
+            {
+                f"{split}/error": float(zero_one_loss(margins(logits, labels)).mean()),
+                f"{split}/loss": float(cross_entropy(logits, labels)),
+                f"{split}/count": len(labels),
+            }
+        )
+        if split == "test":
+            self.record({f"test/{k}": value for k, value in further_scores(logits, labels).items()})
+
+
+def _planned_steps(trainer: Trainer) -> float:
+    """The run's optimizer steps. Lightning's estimate ignores a schedule of accumulation."""
+    steps, epochs = trainer.estimated_stepping_batches, range(trainer.max_epochs or 0)
+    for callback in trainer.callbacks:  # type: ignore[attr-defined]
+        if isinstance(callback, GradientAccumulationScheduler) and epochs:
+            sizes = map(callback.get_accumulate_grad_batches, epochs)
+            steps = min(steps, sum(math.ceil(trainer.num_training_batches / n) for n in sizes))
+    return max(steps, 1)
+
+
+def trial_images(network: nn.Module, data: ImageDataModule) -> Tensor:
+    """A few normalised test images, with the device and type of the network's weights."""
+    test = data.splits.test
+    weights = (tensor for tensor in network.parameters() if tensor.is_floating_point())
+    like = next(weights, torch.empty(0))
+    images, _ = test.batch(torch.arange(TRIAL_IMAGES) % len(test))
+    return data.preprocessing.normalize(images.to(like.device), like.dtype)

@@ -1,0 +1,32 @@
+"""Applies a run's augmentation policy, label smoothing and mixing to one training step."""
+
+from dataclasses import replace
+
+import torch
+
+from lit_alt.augmentation.augmenter import Augmenter
+from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.module.soft_labels import SoftLabels
+from lit_alt.regularizers import Batch
+from lit_alt.sharding import Shard
+
+
+def apply_recipe(
+    data: ImageDataModule,
+    soft_labels: SoftLabels,
+    batch: Batch,
+    generator: torch.Generator,
+    shard: Shard,
+    dtype: torch.dtype,
+) -> tuple[Batch, Augmenter]:
+    """Return the batch with the labels to train on, and the `Step.augment` that goes with them."""
+    crop_and_flip = data.preprocessing.augmenter(generator, shard, dtype)
+    augment = Augmenter(crop_and_flip, generator, shard, data.augmentation_policy)
+    if not soft_labels:
+        return batch, augment
+    labels = soft_labels.smooth(batch.labels, data.num_classes, dtype)
+    if soft_labels.mixup or soft_labels.cutmix:
+        sides = data.preprocessing.normalize(batch.images[:1], dtype).shape[2:]
+        mixer = soft_labels.draw_mixer(batch, generator, shard, sides)
+        labels, augment = mixer.mix_labels(labels), replace(augment, mix=mixer)
+    return batch._replace(labels=labels), augment

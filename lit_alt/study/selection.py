@@ -1,0 +1,128 @@
+"""Chooses what the tables and figures of a folder show: the rows, their names and the metric."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from lit_alt.errors import InputError, did_you_mean
+from lit_alt.study.findings import numbers_of, values_by_seed
+from lit_alt.study.groups import (
+    TEST_ERROR,
+    VALIDATION_ERROR,
+    Group,
+    Study,
+    partition,
+    read_study,
+)
+
+
+def select(
+    folder: Path,
+    metric: str | None = None,
+    by: Sequence[str] = (),
+    labels: Mapping[str, str] | None = None,
+    only: Sequence[str] = (),
+) -> Study:
+    """Read a folder's runs as `table` and `report` show them.
+
+    Where validation error can choose among a method's settings, only the chosen one stays a row.
+    So no table or figure can show the test error of the others, unless `metric` asks for it.
+
+    Args:
+        folder: A run's folder, or any folder that holds runs.
+        metric: The recorded key to show for every setting, in place of the test error.
+        by: Settings that make rows and not separate comparisons.
+        labels: New names for rows and comparisons, or for the parts between their commas.
+        only: Keeps the comparisons whose names have all of these parts.
+    """
+    study = read_study(folder, by, tuning=metric is None)
+    if metric and any(each.trials for each in study.comparisons):
+        check_recorded("--metric", metric, study)
+    labels = labels or {}
+    names = [each.name for each in study.comparisons]
+    _check_names("--only", only, names)
+    rows = [n for each in study.comparisons for g in each.groups for n in (g.name, g.family)]
+    _check_names("--label", list(labels), rows + names)
+    comparisons = [
+        replace(
+            each,
+            name=_renamed(each.name, labels),
+            groups=[_relabelled(group, labels) for group in _chosen(each.groups)],
+            metric=metric or TEST_ERROR,
+        )
+        for each in study.comparisons
+        if set(only) <= _parts(each.name)
+    ]
+    if only and not comparisons:
+        raise InputError(f"No comparison has all of {', '.join(only)} in its name.")
+    if labels and any(len({g.family for g in c.groups}) < len(c.groups) for c in comparisons):
+        raise InputError("--label gives two rows of one table the same name. Tell them apart.")
+    return replace(study, comparisons=comparisons)
+
+
+def with_every_setting(study: Study) -> Study:
+    """Bring back the settings that tuning did not choose, for uses that show no test error."""
+    comparisons = [
+        replace(
+            each, groups=[one for group in each.groups for one in (group, *group.candidates[1:])]
+        )
+        for each in study.comparisons
+    ]
+    return replace(study, comparisons=comparisons)
+
+
+def check_recorded(flag: str, key: str, study: Study | None, known: Sequence[str] = ()) -> None:
+    """Require a key that is `known`, or for which some run has a number."""
+    runs = [run for each in study.comparisons for run in each.trials] if study else []
+    keys = {*known, *(name for run in runs for name in numbers_of(run.result))}
+    if key not in keys:
+        advice = did_you_mean(key, sorted(keys), otherwise="A run's result.json lists the keys.")
+        raise InputError(f"{flag} {key} is not a recorded key. {advice}")
+
+
+def _chosen(groups: list[Group]) -> Iterator[Group]:
+    """Keep the setting of each family that has the lowest validation error.
+
+    The seed draws the validation split, so settings are ranked on the seeds that they all share,
+    if there are any. A candidate holds only those runs.
+    """
+    for family in partition(groups, lambda group: group.family):
+        errors = [values_by_seed(group, VALIDATION_ERROR) for group in family]
+        if len(family) == 1 or not any(errors):
+            yield from family if len(family) == 1 else (replace(g, family=g.name) for g in family)
+            continue
+        shared = set.intersection(*(set(by_seed) for by_seed in errors if by_seed))
+        candidates, means = [], []
+        for group, by_seed in zip(family, errors, strict=True):
+            runs = [run for run in group.trials if run.seed in by_seed.keys() & (shared or by_seed)]
+            candidates.append(replace(group, trials=runs))
+            means.append(round(fmean(by_seed[run.seed] for run in runs), 12) if runs else 2)
+        order = sorted(range(len(family)), key=means.__getitem__)
+        yield replace(family[order[0]], candidates=[candidates[i] for i in order])
+
+
+def _relabelled(group: Group, labels: Mapping[str, str]) -> Group:
+    return replace(
+        group,
+        name=_renamed(group.name, labels),
+        family=labels.get(group.name) or _renamed(group.family, labels),
+        candidates=[_relabelled(candidate, labels) for candidate in group.candidates],
+    )
+
+
+def _renamed(name: str, labels: Mapping[str, str]) -> str:
+    parts = (labels.get(part, part) for part in name.split(", "))
+    return labels.get(name) or ", ".join(filter(None, parts)) or name
+
+
+def _parts(name: str) -> set[str]:
+    return {name, *name.split(", ")}
+
+
+def _check_names(flag: str, given: Sequence[str], names: Sequence[str]) -> None:
+    parts = sorted({part for name in names for part in _parts(name)})
+    for name in given:
+        if name not in parts:
+            advice = did_you_mean(name, parts, otherwise="Copy it from the table.")
+            raise InputError(f"{flag} {name} is no name in the table, or part of one. {advice}")

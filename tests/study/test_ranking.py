@@ -1,0 +1,82 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.stats import kendalltau
+
+from lit_alt.reporting.ranking_figure import ranking_figure
+from lit_alt.study.groups import read_study
+from lit_alt.study.ranking import rank_measures, ranking_records, ranking_table
+from lit_alt.theory import conditional_mutual_information, granulated_tau
+
+GRID = list(product(["standard", "code", "text"], [0.1, 0.2], [16, 32], [10, 16]))
+GAPS, NOISE = np.random.default_rng(0).random((2, len(GRID))) / 2
+
+
+def add_grid(runs, count):
+    for (method, lr, batch, depth), gap, noise in zip(GRID[:count], GAPS, NOISE, strict=False):
+        settings = {
+            "model.optimizer.lr": lr,
+            "data.batch_size": batch,
+            "model.backbone.depth": depth,
+        }
+        settings["trainer.max_epochs"] = batch  # It changes with the batch, so the two are one.
+        values = {"bound/zero_one/train": 0, "bound/zero_one/heldout": gap}
+        values |= {"measure/good": gap + noise / 2, "measure/bad": -gap, "measure/flat": 1}
+        runs.add(
+            method,
+            0,
+            settings=settings,
+            values=values | ({"measure/few": gap} if lr == 0.1 else {}),
+        )
+    return rank_measures(read_study(runs.root))
+
+
+def test_a_complete_grid_gets_every_score_beside_those_of_random_measures(runs, tmp_path):
+    (ranking,) = add_grid(runs, len(GRID))
+    scores, good = {score.name: score for score in ranking.scores}, GAPS + NOISE / 2
+    assert [*scores][:3] == ["measure/few", "measure/good", "measure/bad"]
+    assert scores["measure/good"][2:5] == pytest.approx(
+        (
+            kendalltau(good, GAPS).statistic,
+            granulated_tau(good, GAPS, GRID),
+            conditional_mutual_information(good, GAPS, GRID),
+        )
+    )
+    assert scores["measure/few"][1:5] == pytest.approx((12, 1, 1, 1))
+    assert scores["measure/flat"].tau is None
+
+    n = len(GRID)
+    deviation = np.sqrt(2 * (2 * n + 5) / (9 * n * (n - 1)))
+    assert ranking.random_limit.tau == pytest.approx(1.96 * deviation, rel=0.15)
+    assert 0 < ranking.random_mean.information < ranking.random_limit.information < 0.3
+    assert ["measure/bad", "24", "-1.00"] in [row[:3] for row in ranking_table(ranking).rows]
+    assert {"against": "measure/bad", "quantity": "granulated_tau", "value": -1}.items() <= [
+        *ranking_records(ranking)
+    ][7].items()
+    assert ranking_figure([ranking]).axes[3].get_xlabel() == "measure/few"
+
+
+def test_an_incomplete_grid_keeps_tau_and_says_why_it_lacks_the_rest(runs):
+    (ranking,) = add_grid(runs, len(GRID) - 1)
+    bad = next(score for score in ranking.scores if score.name == "measure/bad")
+    assert (bad.tau, bad.granulated_tau, bad.information) == (pytest.approx(-1), None, None)
+    assert "cover 23 of the 24 combinations" in " ".join(ranking_table(ranking).notes)
+    assert len(ranking_figure([ranking]).axes) == 6
+
+
+def test_two_settings_give_no_information_score(runs):
+    (ranking,) = add_grid(runs, 4)
+    assert ranking.scores[0].granulated_tau is not None
+    assert ranking.scores[0].information is None
+    assert "at least three must vary" in " ".join(ranking.notes)
+
+
+def test_seeds_alone_are_ranked_and_other_data_is_kept_apart(runs):
+    for seed, data in product(range(3), ["lit_alt.data.Digits", "lit_alt.data.SVHN"]):
+        values = {"bound/zero_one/heldout": seed / 10, "measure/seed": seed}
+        runs.add("standard", seed, settings={"data.class_path": data}, values=values)
+    rankings = rank_measures(read_study(runs.root))
+    assert [(r.name, r.scores[0][:3]) for r in rankings] == [
+        (name, ("measure/seed", 3, 1)) for name in ("Digits", "SVHN")
+    ]
