@@ -15,7 +15,8 @@ class Flags(NamedTuple):
 
 def parse_flags(arguments: Sequence[str]) -> Flags:
     """Read `--config FILE` and `--key value`, each also with an equals sign."""
-    files, overrides, print_config, remaining = [], [], None, list(arguments)
+    files, overrides, print_config = [], [], None
+    remaining = list(arguments)
     while remaining:
         argument = remaining.pop(0)
         if argument != "-c" and not argument.startswith("--"):

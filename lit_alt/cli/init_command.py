@@ -10,7 +10,7 @@ def init(arguments: list[str]) -> None:
         raise InputError("init takes one folder: init DIR. For the working folder, init .")
     folder = expand_home(arguments[0])
     copied, kept = copy_packaged_files(folder)
-    print(f"Copied {copied} file{'s' * (copied != 1)} into {folder}")
+    print(f"Copied {copied} {'file' if copied == 1 else 'files'} into {folder}")
     for name in kept:
         print(f"Kept your {name}, which differs from the packaged file.")
     print("In that folder, try: python -m lit_alt fit --config experiments/quickstart.yaml")

@@ -109,8 +109,8 @@ class Backbone:
                 f"{KEY}: {self.path} returned a {type(network).__name__}. "
                 "It must return a torch.nn.Module."
             )
-        for name in ignored_arguments(self.builder, arguments, self.extras):
-            raise self._not_a_key(name, f"would be ignored by {self.name}")
+        if ignored := next(ignored_arguments(self.builder, arguments, self.extras), None):
+            raise self._not_a_key(ignored, f"would be ignored by {self.name}")
         return network
 
     def _own_parameters(self) -> Sequence[str]:

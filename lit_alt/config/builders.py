@@ -21,7 +21,10 @@ def takes_any_keyword(builder: Callable[..., Any]) -> bool:
 def call_builder(
     builder: Callable[..., Any], arguments: Arguments, offers: Arguments
 ) -> tuple[Any, Arguments]:
-    """Calls with `arguments` and all `offers` that it accepts. Returns the result, and those."""
+    """Call the builder with `arguments`, and with those of `offers` that it accepts.
+
+    Returns its result, and all the arguments that it was given.
+    """
     state = torch.get_rng_state()
     try:
         return builder(**arguments, **offers), arguments | offers
@@ -36,7 +39,7 @@ def call_builder(
 def ignored_arguments(
     builder: Callable[..., Any], arguments: Arguments, names: Iterable[str]
 ) -> Iterator[str]:
-    """Those of `names` that the builder neither uses nor keeps, as happens to a mistyped one."""
+    """Yield each of `names` that the builder neither uses nor keeps, such as a mistyped one."""
     for name in names:
         tripwire = _Tripwire()
         kept = weakref.ref(tripwire)
@@ -53,7 +56,7 @@ def ignored_arguments(
 
 
 class _Tripwire:
-    """An argument that notes being used, in the few ways that would not raise anyway."""
+    """A stand-in for an argument that records any use of it. Uses not listed here raise anyway."""
 
     used = False
 

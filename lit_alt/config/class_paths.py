@@ -17,7 +17,7 @@ HOMES = {
 
 
 def full_path(path: str, key: str) -> str:
-    """A bare name with its module in front, if it is one of those known for the key."""
+    """Expand a bare name, such as `VAT`, to its import path. Return any other path as it is."""
     if "." not in path:
         for home in HOMES.get(key, ()):
             if callable(getattr(importlib.import_module(home), path, None)):
@@ -26,7 +26,7 @@ def full_path(path: str, key: str) -> str:
 
 
 def locate(path: str, key: str) -> Any:
-    """Imports what the dotted `path` names. `key` is the setting that holds it."""
+    """Import what the dotted `path` names. `key` is the setting that holds it."""
     parts = path.split(".")
     if not all(part.isidentifier() for part in parts) or parts[-1] == "py":
         raise InputError(
@@ -45,7 +45,7 @@ def locate(path: str, key: str) -> Any:
                 found = module
                 continue
         if not is_attribute:
-            raise InputError(f"{key}: {_absence(found, name)}")
+            raise InputError(f"{key}: {_describe_missing(found, name)}")
         found = getattr(found, part)
     if not callable(found):
         raise InputError(f"{key}: {path} is not a class or a function. Name one: {path}.NAME.")
@@ -76,7 +76,7 @@ def same_class(first: str, second: str, key: str) -> bool:
 
 
 def check_imports(node: Any, key: str = "") -> None:
-    """Imports every `class_path` in the settings: the parser would bury or misreport a fault."""
+    """Import every `class_path` in the settings, since the parser would misreport a failure."""
     if isinstance(node, list):
         for item in node:
             check_imports(item, key)
@@ -97,7 +97,7 @@ def _import(name: str, key: str) -> Any:
         raise InputError(f"{key}: importing {name} failed. {describe_fault(error)}.") from error
 
 
-def _absence(parent: Any, name: str) -> str:
+def _describe_missing(parent: Any, name: str) -> str:
     owner, _, part = name.rpartition(".")
     if not owner:
         return (

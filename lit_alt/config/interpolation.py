@@ -54,7 +54,8 @@ def _check_growth(values: dict[Place, Any]) -> None:
 
     total = 0
     for place, value in values.items():
-        if (total := total + growth(place, value)) > MOST_CHARACTERS_FILLED_IN:
+        total += growth(place, value)
+        if total > MOST_CHARACTERS_FILLED_IN:
             raise InputError(
                 f"Cannot fill in {'.'.join(place):.80}: ${{...}} may add at most "
                 f"{MOST_CHARACTERS_FILLED_IN:,} characters to a config. Use fewer references."
@@ -62,6 +63,7 @@ def _check_growth(values: dict[Place, Any]) -> None:
 
 
 def _places(node: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """Yield the node and everything below it, each with the keys that lead to it."""
     yield place, node
     if isinstance(node, dict | list):
         for key, child in node.items() if isinstance(node, dict) else enumerate(node):

@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +42,11 @@ def load_config(
     """
     by_file = [(path, read_layers(path)) for path in as_paths(files)]
     flags = override_layers(overrides)
-    layers = [escaped(base or {}), *(layer for _, own in by_file for layer in own), *flags]
+    file_layers = [layer for _, own in by_file for layer in own]
+    layers = [escaped(base or {}), *file_layers, *flags]
     merged = compose(layers)
     config = check_settings({key: value for key, value in merged.items() if key not in ignore})
-    for warning in *overridden_files(by_file, flags), *lost_flags(flags, merged):
+    for warning in chain(overridden_files(by_file, flags), lost_flags(flags, merged)):
         log.warning(warning)
     for key in variables_of(flags):
         if not is_used(key, layers, merged):
@@ -66,7 +68,7 @@ def check_settings(merged: Section) -> Config:
 
 
 def given_values(files: Files, overrides: Overrides, keys: Sequence[str]) -> dict[str, str]:
-    """Those of the top-level `keys` that the files or the overrides set, as text."""
+    """Return, as text, the value that the files or overrides give to each top-level key."""
     layers = [layer for path in as_paths(files) for layer in read_layers(path)]
     layers += override_layers(overrides)
     merged = compose({key: layer[key] for key in keys if key in layer} for layer in layers)
@@ -99,7 +101,7 @@ def as_paths(files: Files) -> list[Path]:
 
 
 def override_pairs(overrides: Overrides) -> list[tuple[str, Any]]:
-    """The overrides in order, with each value as plain data."""
+    """Return the overrides in order, with each value as plain data."""
     pairs: Any = list(overrides.items()) if isinstance(overrides, Mapping) else overrides or []
     if not isinstance(pairs, list | tuple) or not all(
         isinstance(pair, tuple) and len(pair) == 2 for pair in pairs
@@ -111,7 +113,7 @@ def override_pairs(overrides: Overrides) -> list[tuple[str, Any]]:
 
 
 def override_layers(overrides: Overrides) -> list[Section]:
-    """One nested section for each override."""
+    """Turn each override into a nested section, ready to be merged."""
     layers = []
     for key, value in override_pairs(overrides):
         # Other text stays text until the parser knows its type: a folder may be called 2024.

@@ -39,7 +39,7 @@ def compose(layers: Iterable[Section]) -> Section:
 
 def _check_vars(layer: Section, merged: Section, referenced: list[str]) -> None:
     """Refuse a mistyped name under `vars`, which would otherwise silently change nothing."""
-    known = [*_section(merged.get("vars"))]
+    known = list(_section(merged.get("vars")))
     for name in _section(layer.get("vars")):
         nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.8)
         if nearest and name not in known + referenced:
@@ -67,11 +67,17 @@ def _merge(base: Any, layer: Any, key: str) -> Any:
         if key in PLAIN_SECTIONS:
             raise InputError(f"{key} is a section, not {layer!r}. Set a key of it: {key}.NAME.")
         return _replace_list(base, layer, key)
-    if type(layer) is dict and (key == "trainer.max_time" or "".join(map(str, layer)).isdecimal()):
-        return layer  # A duration, or a schedule by epoch, is one value and not a section.
+    if _is_one_value(layer, key):
+        return layer
     if isinstance(base, str) or "class_path" in layer or "class_path" in _section(base):
         return _merge_classes(base if isinstance(base, str | dict) else None, layer, key)
     return _merge_sections(_section(base), layer, key)
+
+
+def _is_one_value(mapping: Section, key: str) -> bool:
+    """Whether a mapping is a duration or a schedule by epoch, which replaces an earlier one."""
+    is_by_epoch = bool(mapping) and all(str(name).isdecimal() for name in mapping)
+    return not isinstance(mapping, Dotted) and (key == "trainer.max_time" or is_by_epoch)
 
 
 def _merge_sections(base: Section, layer: Section, key: str) -> Section:
@@ -82,7 +88,8 @@ def _merge_sections(base: Section, layer: Section, key: str) -> Section:
     merged = dict(base)
     for given, value in layer.items():
         name = str(given).removesuffix("+")
-        child, held = f"{key}.{name}".lstrip("."), name if name in merged else f"{name}+"
+        child = f"{key}.{name}".lstrip(".")
+        held = name if name in merged else f"{name}+"
         if str(given) != name:
             merged[held] = _as_list(merged.get(held), child) + _as_list(value, child)
         elif _sets_arguments(value) and (items := _list_of_classes(merged.get(held), child)):
@@ -95,7 +102,11 @@ def _merge_sections(base: Section, layer: Section, key: str) -> Section:
 
 
 def _replace_list(base: Any, layer: Any, key: str) -> Any:
-    """Replace a list. As in LightningCLI, classes keep their arguments if it is as long."""
+    """Replace a value.
+
+    As in LightningCLI, if a list of classes replaces one of the same length, a class that stays in
+    its place keeps its arguments.
+    """
     old = [base] if isinstance(base, dict) else _list_of_classes(base, key)
     new = _list_of_classes(layer, key) if "class_path" in repr(old) else []
     if not new or len(old) != len(new):

@@ -39,7 +39,11 @@ def build_within_limits(build: Callable[[], Built], settings: Mapping[str, Any])
 
 
 def _check_size(build: Callable[[], Any]) -> None:
-    """Build on the meta device, which allocates nothing. Not every builder can."""
+    """Raise _TooLarge if the network is past a limit, or would not fit in memory.
+
+    It is built on the meta device, which allocates nothing. If the builder fails there, the layers
+    that it has made so far are judged.
+    """
     with (
         _counting(MOST_PARAMETERS) as sizes,
         suppress(Exception),

@@ -17,13 +17,16 @@ ROOT = _PACKAGE / "packaged" if (_PACKAGE / "packaged").is_dir() else _PACKAGE.p
 
 
 def packaged_files() -> dict[Path, Path]:
-    """Each file's location, by its relative name, such as experiments/quickstart.yaml."""
+    """Map each file's relative name, such as experiments/quickstart.yaml, to its location."""
     files = (file for folder in FOLDERS for file in sorted((ROOT / folder).rglob("*.yaml")))
     return {file.relative_to(ROOT): file.resolve() for file in files}
 
 
 def copy_packaged_files(folder: Path) -> tuple[int, list[Path]]:
-    """Copy the files that `folder` lacks. Returns their count, and its own files that differ."""
+    """Copy the files that `folder` lacks.
+
+    Returns how many were copied, and the names of those that it holds in an edited form.
+    """
     if os.path.lexists(folder) and not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give init another name.")
     copied, differing = 0, []
@@ -38,7 +41,7 @@ def copy_packaged_files(folder: Path) -> tuple[int, list[Path]]:
 
 
 def stand_in_for(path: Path) -> Path | None:
-    """The packaged file of this relative name, if the working folder has nothing by that name."""
+    """Find the packaged file of this relative name, unless the working folder has its own."""
     name = Path(os.path.normpath(path))
     # A broken link is the user's own file gone missing.
     if any(os.path.lexists(part) and not part.exists() for part in name.parents):

@@ -67,7 +67,7 @@ def parse(settings: Section) -> tuple[Namespace, Backbone]:
 
 
 def dump(parsed: Namespace) -> Section:
-    """Every setting as plain data, except the run's own location."""
+    """Return every setting as plain data, except `run_dir`."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=rf"\s*{UNWRITABLE}")
         try:
@@ -130,7 +130,7 @@ def _trainer_with_exact_limits(
     limit_predict_batches: Any = None,
     **others: Any,
 ) -> Trainer:
-    """The Trainer, with a signature under which the parser reads the limits as they are written.
+    """Build the Trainer. Under this signature the parser reads the limits as they are written.
 
     A limit of 1 is one batch, and 1.0 is all. Given `int | float`, the parser may try `float`
     first: the order comes from typing's cache, and so from which packages happen to be installed.
@@ -145,7 +145,7 @@ def _trainer_with_exact_limits(
 
 
 def _without_unwritable(node: Any) -> Any:
-    """A copy without the note that the parser writes for a default such as `transform=ToTensor()`.
+    """Drop the note that the parser writes in place of a default such as `transform=ToTensor()`.
 
     Read back from a config, the note itself would become the argument.
     """

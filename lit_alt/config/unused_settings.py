@@ -11,20 +11,19 @@ from lit_alt.runs.identity import flatten
 def overridden_files(
     files: Sequence[tuple[Path, list[Section]]], flags: list[Section]
 ) -> Iterator[str]:
-    """A warning for each file that changes nothing where it stands, but would if it came last."""
+    """Yield a warning for each file that has no effect, but would have one if it came last."""
     for index, (path, own) in enumerate(files[:-1]):
-        before, after = (
-            [layer for _, layers in part for layer in layers]
-            for part in (files[:index], files[index + 1 :])
-        )
-        orders = before + after, before + own + after, before + after + own
-        without, merged, as_last = (_composed(layers + flags) for layers in orders)
-        if merged and without == merged != as_last:
+        before = [layer for _, layers in files[:index] for layer in layers]
+        after = [layer for _, layers in files[index + 1 :] for layer in layers]
+        merged = _composed(before + own + after + flags)
+        without_it = _composed(before + after + flags)
+        with_it_last = _composed(before + after + own + flags)
+        if merged and merged == without_it and merged != with_it_last:
             yield f"{path} has no effect: a later --config overrides it all. Put it last."
 
 
 def lost_flags(flags: list[Section], merged: Section) -> Iterator[str]:
-    """A warning for each flag, other than those of `vars`, that `merged` does not show."""
+    """Yield a warning for each flag that a later choice of class has dropped."""
     kept = [_as_prefix(key) for key, _ in flatten(merged)] + ["vars."]
     for key, _ in (item for flag in flags for item in flatten(flag)):
         own = _as_prefix(key)
@@ -34,7 +33,7 @@ def lost_flags(flags: list[Section], merged: Section) -> Iterator[str]:
 
 
 def variables_of(flags: list[Section]) -> list[str]:
-    """The keys under `vars` that the flags set."""
+    """List the keys under `vars` that the flags set."""
     return [key for flag in flags for key, _ in flatten(flag) if key.startswith("vars.")]
 
 

@@ -27,7 +27,7 @@ PASTED_SPACES = re.compile(r"(?:^|(?<=:)|(?<=[ \xa0]-)|(?<=^-))[ \xa0]+", re.MUL
 
 
 def read_layers(path: Path) -> list[dict[str, Any]]:
-    """The contents of the file's ancestors, each once, and then its own: the order to merge in."""
+    """Read a file and all that it extends, each once. Ancestors come first, as they are merged."""
     path = expand_home(path)
     found = path if path.is_file() else stand_in_for(path)
     if not found:
@@ -55,15 +55,17 @@ def check_nesting(node: Any, source: str, depth: int = 0) -> None:
     """Refuse deep nesting, counting what dotted keys and aliases add, and absurd numbers."""
     if depth > DEEPEST_NESTING or (isinstance(node, str) and NESTED_REFERENCES.search(node)):
         raise _too_deep(source)
-    if abs(node) >= 10**MOST_DIGITS if isinstance(node, int) else _has_long_number(node):
+    if _has_long_number(node):
         raise InputError(f"{source} has a number of over {MOST_DIGITS} digits. Correct it.")
     if isinstance(node, dict | list):
         for key, child in node.items() if isinstance(node, dict) else enumerate(node):
             check_nesting(child, source, depth + 1 + str(key).count("."))
 
 
-def _has_long_number(text: Any) -> bool:
-    return isinstance(text, str) and bool(re.search(rf"\d{{{MOST_DIGITS + 1}}}", text))
+def _has_long_number(value: Any) -> bool:
+    if isinstance(value, int):
+        return abs(value) >= 10**MOST_DIGITS
+    return isinstance(value, str) and bool(re.search(rf"\d{{{MOST_DIGITS + 1}}}", value))
 
 
 def _too_deep(source: str) -> InputError:
@@ -71,8 +73,10 @@ def _too_deep(source: str) -> InputError:
 
 
 def _check_outline(text: str, source: str) -> None:
-    # Aliases are counted at their full size, which OmegaConf does itself only from version 2.4.
-    count, opened, sizes = 0, list[tuple[Any, int]](), dict[Any, int]()
+    """Refuse a text that is no mapping, or is past a limit, before any alias is expanded."""
+    count = 0
+    opened: list[tuple[Any, int]] = []  # Each open collection's anchor, and the count at its start.
+    sizes: dict[Any, int] = {}  # The number of values that each anchor stands for.
     for event in yaml.parse(text):
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, count))
@@ -108,7 +112,8 @@ def _layers(path: Path, chain: tuple[Path, ...], seen: set[Path]) -> Iterator[di
         return
     seen.add(identity)
 
-    contents = parse_yaml(PASTED_SPACES.sub(lambda m: " " * len(m[0]), _read_text(path)), str(path))
+    text = PASTED_SPACES.sub(lambda spaces: " " * len(spaces[0]), _read_text(path))
+    contents = parse_yaml(text, str(path))
     if not contents:
         log.warning(f"{path} is empty, so it sets nothing.")
     parents = contents.pop("extends", None) or []
@@ -127,8 +132,10 @@ def _find_parent(name: str, child: Path) -> Path:
     # The user's files in both places come before any packaged one.
     if not parent.is_absolute() and not os.path.lexists(beside):
         beside = Path(os.path.normpath(beside))
-        here = [beside.relative_to(Path.cwd())] if beside.is_relative_to(Path.cwd()) else []
-        for candidate in *here, parent:
+        candidates = [parent]
+        if beside.is_relative_to(Path.cwd()):
+            candidates.insert(0, beside.relative_to(Path.cwd()))
+        for candidate in candidates:
             if packaged := stand_in_for(candidate):
                 return packaged
     raise InputError(

@@ -193,5 +193,5 @@ def _without_prefix(weights: Weights, own: Weights, source: str) -> Weights:
 
 
 def _some(keys: list[str]) -> str:
-    more = len(keys) - MOST_KEYS_SHOWN
-    return ", ".join(keys[:MOST_KEYS_SHOWN]) + f" and {more:,} more" * (more > 0)
+    shown, more = ", ".join(keys[:MOST_KEYS_SHOWN]), len(keys) - MOST_KEYS_SHOWN
+    return f"{shown} and {more:,} more" if more > 0 else shown
