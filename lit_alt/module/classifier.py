@@ -34,7 +34,7 @@ from lit_alt.module.speedups import CompiledStep, compiling_pays, fused, uses_cu
 from lit_alt.module.starting_weights import load_starting_weights
 from lit_alt.module.step_inputs import apply_recipe
 from lit_alt.module.tallies import Outputs, StepMeans, share_buffers_of_first_rank
-from lit_alt.optimizers import check_can_repeat_passes
+from lit_alt.optimizers.sam import check_can_repeat_passes
 from lit_alt.regularizers import Batch, Regularizer, Step
 from lit_alt.regularizers.extra_passes import frozen_running_stats
 from lit_alt.runs.folder import FORMAT_VERSION

@@ -12,7 +12,7 @@ from lightning.pytorch import Trainer
 from torch import nn
 from torch.optim import SGD, Optimizer
 
-from lit_alt.optimizers import accumulates
+from lit_alt.optimizers.sam import accumulates
 from lit_alt.regularizers import Batch, Losses, Regularizer, Step
 
 # Not 16-mixed: if its scaler skips the first step, fused SGD's momentum is left uninitialised.

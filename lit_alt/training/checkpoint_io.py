@@ -4,19 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from lightning.pytorch import Trainer
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.utils.files import atomic_writer
-
-
-def load_only_named_checkpoints(trainer: Trainer) -> None:
-    """Keep the Trainer from loading, unasked, a file that it wrote on a signal or an exception.
-
-    Under SLURM it would take any hpc_ckpt_N.ckpt in its folder, which is from mid-epoch.
-    """
-    trainer._checkpoint_connector._select_ckpt_path = lambda _, path, **__: path  # type: ignore[method-assign]
 
 
 class SafeCheckpointIO(TorchCheckpointIO):

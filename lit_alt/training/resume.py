@@ -5,6 +5,7 @@ from typing import Any
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from lit_alt.errors import InputError
+from lit_alt.utils.lightning_fixes import skip_replay_of_saved_epoch
 
 
 class ResumeAtNextEpoch(Callback):
@@ -40,9 +41,4 @@ class ResumeAtNextEpoch(Callback):
             )
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        # With `max_steps`, Lightning replays the end of the saved epoch, and then skips a number.
-        fit_loop = trainer.fit_loop
-        if fit_loop.restarted_on_epoch_end:
-            fit_loop.epoch_progress.increment_completed()
-            for loop in fit_loop, fit_loop.epoch_loop, fit_loop.epoch_loop.val_loop:
-                loop.on_iteration_done()
+        skip_replay_of_saved_epoch(trainer)

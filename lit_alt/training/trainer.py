@@ -10,11 +10,12 @@ from lightning.pytorch.plugins import CheckpointIO
 from lightning.pytorch.plugins.environments import ClusterEnvironment
 
 from lit_alt.errors import InputError, check_range
-from lit_alt.training.checkpoint_io import SafeCheckpointIO, load_only_named_checkpoints
+from lit_alt.training.checkpoint_io import SafeCheckpointIO
 from lit_alt.training.hardware import choose_hardware, set_arithmetic
 from lit_alt.training.progress_bar import RunProgress
 from lit_alt.training.ranks import check_launcher_agrees, cluster_plugins
 from lit_alt.training.termination import ExitOnSigterm
+from lit_alt.utils.lightning_fixes import load_only_named_checkpoints
 
 UNSUPPORTED = {
     "val_check_interval": "A row is one epoch. Use trainer.check_val_every_n_epoch.",
@@ -28,6 +29,7 @@ def build_trainer(
     callbacks: list[Callback],
     logger: Logger | None,
     fast_math: bool = False,
+    recorder: Checkpoint | None = None,
 ) -> Trainer:
     """Build the Trainer. `logger` is used unless the settings give another, or turn logging off."""
     _check_supported(settings)
@@ -35,6 +37,8 @@ def build_trainer(
     has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
     if settings["enable_progress_bar"] is not False and not has_bar:
         callbacks.append(RunProgress())
+    if recorder:  # Last, to save the state that all others have after an epoch.
+        callbacks.append(recorder)
     plugins = _as_list(settings["plugins"])
     if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
         plugins.append(SafeCheckpointIO())

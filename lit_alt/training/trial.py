@@ -18,7 +18,7 @@ from lit_alt.module.backbone_checks import try_training
 from lit_alt.module.classifier import Classifier, trial_images
 from lit_alt.module.soft_labels import HARD_LABELS, Mixer, SoftLabels
 from lit_alt.module.step_inputs import apply_recipe
-from lit_alt.optimizers import check_can_repeat_passes
+from lit_alt.optimizers.sam import check_can_repeat_passes
 from lit_alt.regularizers import Batch, Losses, Regularizer, Step
 from lit_alt.sharding import Shard
 from lit_alt.utils.seeding import seeded_generator

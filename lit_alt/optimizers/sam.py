@@ -11,6 +11,7 @@ from torch.optim import SGD, Optimizer
 from torch.optim.optimizer import ParamsT
 
 from lit_alt.errors import InputError, check_range
+from lit_alt.utils.lightning_fixes import callbacks_of
 
 
 class SAM(SGD):
@@ -70,8 +71,7 @@ class SAM(SGD):
 def accumulates(trainer: Trainer) -> bool:
     """Whether some epoch adds up the gradients of several batches for one step."""
     return trainer.accumulate_grad_batches > 1 or any(
-        isinstance(callback, GradientAccumulationScheduler)
-        for callback in trainer.callbacks  # type: ignore[attr-defined]
+        isinstance(callback, GradientAccumulationScheduler) for callback in callbacks_of(trainer)
     )
 
 

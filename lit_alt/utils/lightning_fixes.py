@@ -1,0 +1,68 @@
+"""All use of Lightning's internals. Recheck this file, and only this one, when Lightning changes.
+
+Each function supplies something for which Lightning has no public way.
+"""
+
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any
+
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+
+def callbacks_of(trainer: Trainer) -> list[Callback]:
+    """The Trainer's callbacks, in the order in which it calls them."""
+    return list(trainer.callbacks)  # type: ignore[attr-defined]
+
+
+def datamodule_of(trainer: Trainer) -> Any:
+    return trainer.datamodule  # type: ignore[attr-defined]
+
+
+def checkpoint_of(trainer: Trainer) -> dict[str, Any]:
+    """Return what `trainer.save_checkpoint` would write. Its tensors are the live ones."""
+    return trainer._checkpoint_connector.dump_checkpoint(weights_only=False)
+
+
+def load_only_named_checkpoints(trainer: Trainer) -> None:
+    """Keep the Trainer from loading, unasked, a file that it wrote on a signal or an exception.
+
+    Under SLURM it would take any hpc_ckpt_N.ckpt in its folder, which is from mid-epoch.
+    """
+    trainer._checkpoint_connector._select_ckpt_path = lambda _, path, **__: path  # type: ignore[method-assign]
+
+
+def stop_despite_minimums(trainer: Trainer) -> None:
+    """End training after this step, even if `min_epochs` or `min_steps` is not reached."""
+    trainer.should_stop = True
+    trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
+
+
+def skip_replay_of_saved_epoch(trainer: Trainer) -> None:
+    """Start a resumed run at its next epoch.
+
+    With `max_steps`, Lightning would replay the end of the saved epoch, and then skip a number.
+    """
+    fit_loop = trainer.fit_loop
+    if fit_loop.restarted_on_epoch_end:
+        fit_loop.epoch_progress.increment_completed()
+        for loop in fit_loop, fit_loop.epoch_loop, fit_loop.epoch_loop.val_loop:
+            loop.on_iteration_done()
+
+
+class SeparateEpochsLogs(Callback):
+    """Lets `newly_logged` tell this epoch's values from those that earlier epochs left behind.
+
+    `trainer.callback_metrics` keeps a value until its key is logged again. This puts an empty layer
+    over it as each epoch starts, so that callbacks can still read the older values.
+    """
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        layers: Any = ChainMap({}, dict(trainer.callback_metrics))
+        trainer._logger_connector._callback_metrics = layers
+
+
+def newly_logged(trainer: Trainer) -> Mapping[str, Any]:
+    """The values logged since the epoch began or, outside training, since the evaluation began."""
+    logged = trainer.callback_metrics
+    return logged.maps[0] if isinstance(logged, ChainMap) else logged
