@@ -61,7 +61,7 @@ def main() -> None:
         "\n| Epoch | S | Variation images | Training, s | Held-out pass, s | Bounds, s "
         "| Of training | Of training and the held-out pass |\n" + "|---" * 8 + "|"
     )
-    for row, evaluation in zip(parts.record.rows, clock.seconds, strict=True):
+    for row, evaluation in zip(parts.recorder.rows, clock.seconds, strict=True):
         training, bounds = row["time/train_s"], row["time/bounds_s"]
         heldout = evaluation - bounds
         print(

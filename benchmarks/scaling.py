@@ -43,7 +43,7 @@ def one_epoch(folder: Path, flags: list[str]) -> tuple[int, int, float, int]:
     set_up_process()
     fit(parts)
     images = parts.data.splits.train.images
-    return len(images), images.nbytes, parts.record.rows[0]["time/train_s"], peak_host_bytes()
+    return len(images), images.nbytes, parts.recorder.rows[0]["time/train_s"], peak_host_bytes()
 
 
 def main() -> None:

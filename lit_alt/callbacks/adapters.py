@@ -65,7 +65,10 @@ class ClassifierAdapter(ModuleAdapter):
 
     def heldout_scores(self) -> Scores:
         """Score the evaluated images, without repeats or copies of training images."""
-        scores, loader = Scores.of(*self.module.evaluated()), self.module.trainer.val_dataloaders
+        scores, loader = (
+            Scores.of(*self.module.row.outputs.gather()),
+            self.module.trainer.val_dataloaders,
+        )
         if not isinstance(loader, EvaluationLoader):  # A subclass's own, in an unknown order.
             return scores
         copies = self.module.data.left_out_of_bounds[loader.rows[: len(scores.labels)]]

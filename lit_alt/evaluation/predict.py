@@ -55,7 +55,7 @@ def predict(trained: Trained, images: str | Path | None, out: str | Path | None)
     data, model, _, trainer = restore(trained, make_data)
     with ranks_end_together(trainer):
         trainer.predict(model, datamodule=data, return_predictions=False)
-    logits, labels = model.evaluated()
+    logits, labels = model.row.outputs.gather()
     confidences, predictions = (values.tolist() for values in logits.softmax(dim=1).max(dim=1))
     if isinstance(data, _ImageFiles):
         rows, table = _file_table(data, predictions, confidences)

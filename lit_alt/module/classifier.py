@@ -1,45 +1,42 @@
 """The LightningModule: a backbone, trained on whatever loss its regularizer returns."""
 
 import logging
-import math
 import os
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, Literal, cast
 
 import torch
-from lightning.pytorch import LightningModule, Trainer
-from lightning.pytorch.callbacks import GradientAccumulationScheduler
+from lightning.pytorch import LightningModule
 from lightning.pytorch.cli import OptimizerCallable
 from lightning.pytorch.utilities.seed import isolate_rng
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 from torch.optim.lr_scheduler import LambdaLR
 
 from lit_alt.data.datamodule import SEED_VARIABLE, ImageDataModule
 from lit_alt.data.description import Description
 from lit_alt.data.loaders import CPU_PASS_SIZE, batch_size_for
 from lit_alt.data.overview import log_overview
-from lit_alt.errors import InputError, RunError
+from lit_alt.errors import InputError
 from lit_alt.models import WideResNet
 from lit_alt.module.backbone_checks import check_logits, try_evaluation
+from lit_alt.module.epoch_row import EpochRow
 from lit_alt.module.layout import set_layout, suit_layout_to
-from lit_alt.module.schedule import Schedule, ScheduleShape
-from lit_alt.module.scoring import further_scores
+from lit_alt.module.schedule import Schedule, ScheduleShape, planned_steps
+from lit_alt.module.scoring import score_split
 from lit_alt.module.shared_batch_norm import remove_host_waits
 from lit_alt.module.soft_labels import SoftLabels
 from lit_alt.module.speedups import CompiledStep, compiling_pays, fused, uses_cuda_graphs
 from lit_alt.module.starting_weights import load_starting_weights
 from lit_alt.module.step_inputs import apply_recipe
-from lit_alt.module.tallies import Outputs, StepMeans, share_buffers_of_first_rank
+from lit_alt.module.tallies import share_buffers_of_first_rank
 from lit_alt.optimizers.sam import check_can_repeat_passes
 from lit_alt.regularizers import Batch, Regularizer, Step
 from lit_alt.regularizers.extra_passes import frozen_running_stats
 from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.sharding import Shard
-from lit_alt.theory.margins import margins, zero_one_loss
+from lit_alt.utils.lightning_fixes import datamodule_of, stop_despite_minimums
 from lit_alt.utils.seeding import derive_seed, seeded_generator
 
 log = logging.getLogger(__name__)
@@ -48,12 +45,6 @@ log = logging.getLogger(__name__)
 TRIAL_IMAGES = 3
 # Looking at the loss makes the host wait for the device, so it is not done at every step.
 STEPS_BETWEEN_LOSS_CHECKS = 100
-# The module records these under train/ itself, so a regularizer's log of that name is renamed.
-RENAMED_LOGS = {name: f"regularizer_{name}" for name in ("loss", "count", "lr")}
-DIVERGED = (
-    "Training diverged: lower model.optimizer.lr or the regularizer's weight. "
-    "Any checkpoint is from an earlier epoch."
-)
 
 
 class Classifier(LightningModule):
@@ -106,25 +97,21 @@ class Classifier(LightningModule):
             regularizer.on_network_ready(backbone)
         # Set by `fit`, which saves it in checkpoints and sends whole rows to the loggers itself.
         self.run_config: dict[str, Any] | None = None
-        self._training_metrics: dict[str, float] = {}
-        self._recorded: dict[str, float] = {}
-        self._evaluated: tuple[Tensor, Tensor] | None = None
-        self._checked_on: ImageDataModule | None = None
+        self.row = EpochRow()
         self.build_optimizer = optimizer
+        self.total_steps: float = 0  # Known once there is a Trainer.
         self._compile, self.fast_math = compile, fast_math
         self._compiled_step: CompiledStep | None = None
-        self._outputs = Outputs()
-        self._warned_of: set[str] = set()
-        self.total_steps: float = 0  # Known once there is a Trainer.
+        self._backbone_is_checked = False
 
     @property
     def data(self) -> ImageDataModule:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
+        return datamodule_of(self.trainer)
 
     @property
     def epoch_metrics(self) -> dict[str, float]:
         """The current epoch's row: what training measured, and all that was recorded since."""
-        return self._training_metrics | self._recorded
+        return self.row.values
 
     def forward(self, images: Tensor) -> Tensor:
         """Logits for normalised images."""
@@ -147,29 +134,21 @@ class Classifier(LightningModule):
 
     def record(self, metrics: Mapping[str, float]) -> None:
         """Add to the epoch's row, at full precision, and to the metrics that callbacks monitor."""
+        self.row.add(metrics)
         to_loggers = self.run_config is None and bool(self.loggers)
         for key, value in metrics.items():
-            if not math.isfinite(value):
-                raise RunError(f"{key} is {value} in epoch {self.current_epoch}. {DIVERGED}")
-            self._recorded[key] = value
             # All ranks hold the value already. The last two flags skip a reduction and its warning.
             self.log(key, float(value), logger=to_loggers, sync_dist=True, rank_zero_only=True)
 
-    def evaluated(self) -> tuple[Tensor, Tensor]:
-        """The logits and labels of the evaluation that is ending, from all ranks."""
-        if self._evaluated is None:
-            self._evaluated = self._outputs.gather()
-        return self._evaluated
-
     def check_backbone(self, data: ImageDataModule) -> None:
         """Try the backbone on a few images, and settle its memory layout. It is done once."""
-        if self._checked_on is not data:
-            data.require_checks()
+        data.require_checks()
+        if not self._backbone_is_checked:
             with isolate_rng(include_cuda=False):
                 images = trial_images(self.backbone, data)
                 if try_evaluation(self.backbone, images, data.num_classes):
                     self.regularizer.on_network_ready(self.backbone)  # Any copy is out of date.
-            self._checked_on = data
+            self._backbone_is_checked = True
 
     def setup(self, stage: str) -> None:
         if not isinstance(self.data, ImageDataModule):
@@ -213,7 +192,7 @@ class Classifier(LightningModule):
         optimizer.register_step_post_hook(
             lambda *_: self.regularizer.on_optimizer_step(self.backbone)
         )
-        total = self.total_steps = _planned_steps(self.trainer)
+        total = self.total_steps = planned_steps(self.trainer)
         schedule = LambdaLR(optimizer, lambda step: self._schedule.factor(step / total))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
@@ -238,10 +217,7 @@ class Classifier(LightningModule):
         # Dropout draws from the global generator. Seeding it here makes a resume repeat it.
         seed = derive_seed(self.data.seed, "dropout", self.current_epoch, self.global_rank)
         torch.manual_seed(seed)
-        self._training_metrics, self._recorded = {}, {}
-        self._step_means = StepMeans()
-        self._images_seen = self._batches_seen = 0
-        self._epoch_start = time.perf_counter()
+        self.row.start(self.current_epoch)
 
     def training_step(self, batch_and_shard: tuple[Batch, Shard], batch_idx: int) -> Tensor:
         batch, shard = batch_and_shard
@@ -252,31 +228,25 @@ class Classifier(LightningModule):
             self.data, self.soft_labels, batch, generator, shard, cast(torch.dtype, self.dtype)
         )
         step = Step(self.global_step / self.total_steps, generator, augment, shard)
-        is_perturbed = getattr(self.trainer.optimizers[0], "is_perturbed", False)  # By SAM.
+        optimizer = self.trainer.optimizers[0]
+        is_perturbed = getattr(optimizer, "is_perturbed", False)  # By SAM.
         with frozen_running_stats(self) if is_perturbed else nullcontext():
             if self._compiled_step:
                 losses = self._compiled_step(batch, step)
             else:
                 losses = self.regularizer(self.backbone, batch, step)
-
-        # An optimizer such as SAM repeats the step at other weights. Only the first is recorded.
-        if batch_idx >= self._batches_seen:
-            self._batches_seen = batch_idx + 1
-            self._step_means.add({**self._renamed(losses.logs), "loss": losses.total}, shard.size)
-            self._images_seen += shard.batch_size
-        self._learning_rate = self.trainer.optimizers[0].param_groups[0]["lr"]
+        self.row.add_step(batch_idx, losses, shard, optimizer.param_groups[0]["lr"])
         return losses.total * shard.weight
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         trainer = self.trainer
         if trainer.global_step == self.total_steps:
-            trainer.should_stop = True
-            trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
+            stop_despite_minimums(trainer)
         if trainer.should_stop:
             # Evaluate the final weights, even in mid-epoch or between two scheduled evaluations.
             trainer.check_val_every_n_epoch = 1
         if (batch_idx + 1) % STEPS_BETWEEN_LOSS_CHECKS == 0:
-            self._require_finite_loss()
+            self.row.require_finite_loss()
 
     def on_validation_start(self) -> None:
         if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
@@ -284,16 +254,19 @@ class Classifier(LightningModule):
 
     def on_train_epoch_end(self) -> None:
         self._end_training_pass()
-        self.record(self._training_metrics)
+        self.record(self.row.training)
 
-    def on_test_epoch_start(self) -> None:
-        self._training_metrics, self._recorded = {}, {}
+    def _end_training_pass(self) -> None:
+        """Sum up the epoch's training, once, before any evaluation or checkpoint."""
+        if not self.row.training:
+            self.row.end_training()
+            if self.trainer.world_size > 1:  # Without SyncBatchNorm, the ranks' statistics differ.
+                share_buffers_of_first_rank(self)
 
     def validation_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
         images, labels = batch
         logits = self.evaluate(images)
-        self._outputs.add(logits, labels)
-        self._evaluated = None
+        self.row.outputs.add(logits, labels)
         return logits
 
     def test_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
@@ -302,71 +275,17 @@ class Classifier(LightningModule):
     def predict_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
         return self.validation_step(batch, batch_idx)
 
-    def on_predict_epoch_end(self) -> None:
-        self.evaluated()  # All ranks must gather while the process group is there.
-
     def on_validation_epoch_end(self) -> None:
-        self._record_evaluation("heldout")
+        self.record(score_split("heldout", *self.row.outputs.gather()))
+
+    def on_test_epoch_start(self) -> None:
+        self.row.start(self.current_epoch)
 
     def on_test_epoch_end(self) -> None:
-        self._record_evaluation("test")
+        self.record(score_split("test", *self.row.outputs.gather()))
 
-    def _renamed(self, logs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        for name in (logs.keys() & RENAMED_LOGS) - self._warned_of:
-            self._warned_of.add(name)
-            log.warning(
-                f"train/{name} is lit_alt's own key, so the regularizer's log {name!r} is "
-                f"recorded as train/{RENAMED_LOGS[name]}."
-            )
-        return {RENAMED_LOGS.get(name, name): value for name, value in logs.items()}
-
-    def _end_training_pass(self) -> None:
-        """Sum up the epoch's training, once, before any evaluation or checkpoint."""
-        if self._training_metrics:
-            return
-        self._require_finite_loss()
-        seconds = time.perf_counter() - self._epoch_start
-        means = {"consistency": 0.0, **self._step_means.means()}
-        self._training_metrics = {
-            **{f"train/{name}": mean for name, mean in means.items()},
-            "train/count": self._images_seen,
-            "train/lr": float(self._learning_rate),
-            "time/train_s": seconds,
-            "time/images_per_s": self._images_seen / seconds,
-        }
-        if self.trainer.world_size > 1:  # Without SyncBatchNorm, the ranks' statistics differ.
-            share_buffers_of_first_rank(self)
-
-    def _require_finite_loss(self) -> None:
-        step = self._step_means.first_non_finite("loss")
-        if step is not None:
-            raise RunError(
-                f"The loss is not finite at step {step} of epoch {self.current_epoch}. {DIVERGED}"
-            )
-
-    def _record_evaluation(self, split: str) -> None:
-        logits, labels = self.evaluated()
-        if not logits.isfinite().all():
-            raise RunError(f"The logits on the {split} split are not finite. {DIVERGED}")
-        self.record(
-            {
-                f"{split}/error": float(zero_one_loss(margins(logits, labels)).mean()),
-                f"{split}/loss": float(cross_entropy(logits, labels)),
-                f"{split}/count": len(labels),
-            }
-        )
-        if split == "test":
-            self.record({f"test/{k}": value for k, value in further_scores(logits, labels).items()})
-
-
-def _planned_steps(trainer: Trainer) -> float:
-    """The run's optimizer steps. Lightning's estimate ignores a schedule of accumulation."""
-    steps, epochs = trainer.estimated_stepping_batches, range(trainer.max_epochs or 0)
-    for callback in trainer.callbacks:  # type: ignore[attr-defined]
-        if isinstance(callback, GradientAccumulationScheduler) and epochs:
-            sizes = map(callback.get_accumulate_grad_batches, epochs)
-            steps = min(steps, sum(math.ceil(trainer.num_training_batches / n) for n in sizes))
-    return max(steps, 1)
+    def on_predict_epoch_end(self) -> None:
+        self.row.outputs.gather()  # All ranks must gather while the process group is there.
 
 
 def trial_images(network: nn.Module, data: ImageDataModule) -> Tensor:

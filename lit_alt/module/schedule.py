@@ -4,7 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from lightning.pytorch import Trainer
+from lightning.pytorch.callbacks import GradientAccumulationScheduler
+
 from lit_alt.errors import InputError, check_choice, check_positive, check_range
+from lit_alt.utils.lightning_fixes import callbacks_of
 
 ScheduleShape = Literal["step", "cosine"]
 
@@ -36,3 +40,13 @@ class Schedule:
             return rise * self.decay ** sum(done >= point for point in self.milestones)
         fallen = max(done - self.warmup, 0) / (1 - self.warmup)
         return rise * (1 + math.cos(math.pi * fallen)) / 2
+
+
+def planned_steps(trainer: Trainer) -> float:
+    """The run's optimizer steps. Lightning's estimate ignores a schedule of accumulation."""
+    steps, epochs = trainer.estimated_stepping_batches, range(trainer.max_epochs or 0)
+    for callback in callbacks_of(trainer):
+        if isinstance(callback, GradientAccumulationScheduler) and epochs:
+            sizes = map(callback.get_accumulate_grad_batches, epochs)
+            steps = min(steps, sum(math.ceil(trainer.num_training_batches / n) for n in sizes))
+    return max(steps, 1)

@@ -1,17 +1,36 @@
-"""Scores a test set beyond its error: calibration, top-5 error and each class's error."""
+"""Scores the logits of a split: its error and loss, and for a test set more than that."""
 
 import math
 
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 from torchmetrics.functional.classification import (
     multiclass_accuracy,
     multiclass_calibration_error,
     multiclass_stat_scores,
 )
 
+from lit_alt.errors import RunError
+from lit_alt.module.epoch_row import DIVERGED
+from lit_alt.theory.margins import margins, zero_one_loss
+
 CALIBRATION_BINS = 15
 # torchmetrics would give a confidence of exactly 1 a sixteenth bin.
 HIGHEST_CONFIDENCE = 1 - 1e-7
+
+
+def score_split(split: str, logits: Tensor, labels: Tensor) -> dict[str, float]:
+    """Return the values to record for "heldout" or "test", under that prefix."""
+    if not logits.isfinite().all():
+        raise RunError(f"The logits on the {split} split are not finite. {DIVERGED}")
+    scores = {
+        "error": float(zero_one_loss(margins(logits, labels)).mean()),
+        "loss": float(cross_entropy(logits, labels)),
+        "count": len(labels),
+    }
+    if split == "test":
+        scores |= further_scores(logits, labels)
+    return {f"{split}/{name}": value for name, value in scores.items()}
 
 
 def further_scores(logits: Tensor, labels: Tensor) -> dict[str, float]:

@@ -26,18 +26,24 @@ class Outputs:
 
     def __init__(self) -> None:
         self._batches: list[tuple[Tensor, Tensor]] = []
+        self._gathered = torch.empty(0), torch.empty(0)
 
     def add(self, logits: Tensor, labels: Tensor) -> None:
         self._batches.append((logits.detach(), labels))
 
     def gather(self) -> tuple[Tensor, Tensor]:
-        """Every rank's float64 logits and labels, in the order of the split. Empties the tally."""
-        logits, labels = (
-            _interleave(from_each_rank(torch.cat(column)))
-            for column in zip(*self._batches, strict=True)
-        )
-        self._batches.clear()
-        return logits.double(), labels
+        """Every rank's float64 logits and labels, in the order of the split.
+
+        The first call ends the pass, and all ranks must make it. Later calls repeat its answer.
+        """
+        if self._batches:
+            logits, labels = (
+                _interleave(from_each_rank(torch.cat(column)))
+                for column in zip(*self._batches, strict=True)
+            )
+            self._batches.clear()
+            self._gathered = logits.double(), labels
+        return self._gathered
 
 
 def _interleave(parts: list[Tensor]) -> Tensor:

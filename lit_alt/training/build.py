@@ -23,12 +23,11 @@ from lit_alt.runs.default_folder import default_folder
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
 from lit_alt.runs.names import wandb_groups
-from lit_alt.training.checkpoint_guard import KeepLastGoodCheckpoint
-from lit_alt.training.final_weights import FinalWeights
-from lit_alt.training.other_checkpoints import ResumeOtherCheckpoints
-from lit_alt.training.recorder import RunRecord
+from lit_alt.training.other_checkpoints import OtherCheckpoints
+from lit_alt.training.recorder import Recorder
 from lit_alt.training.resume import ResumeAtNextEpoch
 from lit_alt.training.trainer import build_trainer
+from lit_alt.utils.lightning_fixes import SeparateEpochsLogs
 
 if TYPE_CHECKING:
     from lit_alt.reporting.wandb_logger import WandbRunLogger
@@ -46,8 +45,7 @@ class Parts:
     model: Classifier
     trainer: Trainer
     folder: RunFolder
-    record: RunRecord
-    final: FinalWeights
+    recorder: Recorder
     wandb: "WandbRunLogger | None"
 
 
@@ -63,19 +61,21 @@ def build(config: Config) -> Parts:
     model.run_config = settings
 
     saves = arguments["enable_checkpointing"] is not False
-    record, final = RunRecord(folder, saves, config["checkpoint_minutes"]), FinalWeights()
+    recorder = Recorder(folder, saves, config["checkpoint_minutes"])
+    records = not arguments["fast_dev_run"]
     callbacks: list[Callback] = [bounds]
-    if not arguments["fast_dev_run"]:
-        callbacks += [ResumeAtNextEpoch(), ResumeOtherCheckpoints(folder)]
-        callbacks += [KeepLastGoodCheckpoint(folder.checkpoint), final, record]
+    if records:
+        callbacks += [SeparateEpochsLogs(), ResumeAtNextEpoch(), OtherCheckpoints(folder)]
     wandb = None
     if arguments["logger"] in (None, True):
         from lit_alt.reporting.wandb_logger import WandbRunLogger  # wandb is slow to import.
 
         wandb = WandbRunLogger(folder.path, dict(flatten(settings)) | wandb_groups(settings))
     arguments["default_root_dir"] = arguments["default_root_dir"] or str(folder.path)
-    trainer = build_trainer(arguments, callbacks, wandb, model.fast_math)
-    return Parts(config, data, model, trainer, folder, record, final, wandb)
+    trainer = build_trainer(
+        arguments, callbacks, wandb, model.fast_math, recorder if records else None
+    )
+    return Parts(config, data, model, trainer, folder, recorder, wandb)
 
 
 def plain_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:

@@ -93,10 +93,10 @@ def _train(parts: Parts, operations: float) -> Result:
         folder.write_config(parts.config.as_yaml())
         _announce(parts, operations, resuming=checkpoint is not None)
     trainer.fit(parts.model, datamodule=data, ckpt_path=checkpoint)
-    if not (rows := parts.record.rows):
+    if not (rows := parts.recorder.rows):
         raise InputError("The run was stopped before its first step. Raise trainer.max_time.")
 
-    final = parts.final.evaluate(trainer, parts.model, parts.record.latest)
+    final = parts.recorder.evaluate_final_weights(trainer, parts.model)
     result = build_result(trainer, data, rows, final, parts.model.total_steps)
     result = {"format_version": FORMAT_VERSION, **result, "config": parts.config.settings}
     if parts.model.starting_weights:
@@ -124,7 +124,7 @@ def _write_pictures(parts: Parts, views: Any, result: Result) -> None:
             if parts.wandb:
                 parts.wandb.log_views(folder.views)
         name, config = folder.path.resolve().name, parts.config.as_yaml()
-        page = render_report(name, config, parts.record.rows, result, folder.views)
+        page = render_report(name, config, parts.recorder.rows, result, folder.views)
         write_text(folder.report, page)
     except Exception as error:
         log.warning(

@@ -1,4 +1,4 @@
-"""Makes a user's ModelCheckpoint leave the same files, whether or not the run was interrupted."""
+"""Fits a user's own ModelCheckpoint callbacks to the run's folder."""
 
 from functools import partial
 from pathlib import Path
@@ -7,16 +7,18 @@ from typing import Any
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 
+from lit_alt.module.epoch_row import require_finite_weights
 from lit_alt.runs.folder import RunFolder
 
 KEY = "other_checkpoints"
 
 
-class ResumeOtherCheckpoints(Callback):
-    """Resumes each ModelCheckpoint that writes inside the run's folder.
+class OtherCheckpoints(Callback):
+    """Looks after each ModelCheckpoint that writes inside the run's folder.
 
-    It goes on in the same subfolder, even if the run has moved or a logger has a new version. A
-    file from an epoch that is being repeated is overwritten, and not kept beside a "-v1" copy.
+    None may take the name of the run's own checkpoint, or save diverged weights. After a resume it
+    goes on in the same subfolder, even if the run has moved or a logger has a new version. A file
+    from an epoch that is being repeated is overwritten, and not kept beside a "-v1" copy.
     """
 
     def __init__(self, folder: RunFolder) -> None:
@@ -26,6 +28,8 @@ class ResumeOtherCheckpoints(Callback):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
+        if self._others(trainer):
+            require_finite_weights(pl_module, trainer.global_step)
         folders = {other.state_key: str(path) for other, path in self._others(trainer).items()}
         checkpoint[KEY] = {"folders": folders, "files": self._files(trainer)}
 
@@ -45,7 +49,17 @@ class ResumeOtherCheckpoints(Callback):
             found = {self.root / name for name in {*self._files(trainer)} - {*self._known}}
         leftovers = trainer.strategy.broadcast(found) if others else found
         for other in others:
+            self._keep_off_the_runs_checkpoint(other)
             other.file_exists = partial(_is_taken, other.file_exists, leftovers)  # type: ignore[method-assign]
+
+    def _keep_off_the_runs_checkpoint(self, other: ModelCheckpoint) -> None:
+        """Rename its file if that is the run's, which it might write in mid-epoch."""
+        ours = self.folder.checkpoint
+        if Path(other.dirpath or "").resolve() == ours.parent.resolve():
+            if ours.stem == other.CHECKPOINT_NAME_LAST:
+                other.CHECKPOINT_NAME_LAST = f"{ours.stem}-v1"
+            if ours.stem == other.filename:
+                other.filename = f"{ours.stem}-v1"
 
     def _others(self, trainer: Trainer) -> dict[ModelCheckpoint, Path]:
         """Each ModelCheckpoint inside the run's folder, with its own folder relative to that."""

@@ -1,6 +1,7 @@
 """One progress bar over the whole run, and a line for each finished epoch."""
 
 import sys
+from collections.abc import Mapping
 from typing import Any, cast
 
 from lightning.pytorch import LightningModule, Trainer
@@ -39,6 +40,10 @@ class RunProgress(ProgressBar):
             tqdm.write(options.get("sep", " ").join(map(str, values)), file=sys.stdout)
             sys.stdout.flush()
 
+    def print_row(self, row: Mapping[str, float]) -> None:
+        cells = [f"{key} {row[key]:{form}}" for key, form in EPOCH_LINE.items() if key in row]
+        self.print(f"epoch {row['epoch']:<3}", *cells, sep="  ")
+
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         total = cast(Classifier, pl_module).total_steps
         self._training = self._bar("Training", total, "step", initial=trainer.global_step)
@@ -47,11 +52,7 @@ class RunProgress(ProgressBar):
         if self._training is not None:
             self._training.update(trainer.global_step - self._training.n)
 
-    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._print_last_epoch(trainer.current_epoch - 1, pl_module)
-
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._print_last_epoch(trainer.current_epoch - 1, pl_module)
         self._close_bars()
 
     def on_exception(self, *_: Any, **__: Any) -> None:
@@ -73,15 +74,6 @@ class RunProgress(ProgressBar):
     on_validation_start = on_test_start = on_predict_start = _start_evaluation
     on_validation_batch_end = on_test_batch_end = on_predict_batch_end = _count_batch
     on_validation_end = on_test_end = on_predict_end = _end_evaluation
-
-    def _print_last_epoch(self, epoch: int, pl_module: LightningModule) -> None:
-        # The module completes an epoch's row after this callback's on_train_epoch_end.
-        metrics = cast(Classifier, pl_module).epoch_metrics
-        cells = [
-            f"{key} {metrics[key]:{form}}" for key, form in EPOCH_LINE.items() if key in metrics
-        ]
-        if "train/loss" in metrics:
-            self.print(f"epoch {epoch:<3}", *cells, sep="  ")
 
     def _bar(self, title: str, total: float, unit: str, initial: int = 0) -> "tqdm[Any] | None":
         if not self._enabled:

@@ -1,132 +1,137 @@
-"""The run's record: a row of metrics at the end of each epoch, and the checkpoint."""
+"""What happens when an epoch ends, and the evaluation of the weights that the last one saved."""
 
-import copy
+import logging
 import math
-import time
-from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, cast
 
-from filelock import FileLock
-from lightning.fabric.utilities.apply_func import apply_to_collection
+import torch
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from torch import Tensor
 
-from lit_alt.errors import RunError
 from lit_alt.module import Classifier
+from lit_alt.module.epoch_row import require_finite_weights
+from lit_alt.module.tallies import share_buffers_of_first_rank
 from lit_alt.runs.folder import RunFolder
+from lit_alt.training.checkpoint_writer import CheckpointWriter
+from lit_alt.training.progress_bar import RunProgress
+from lit_alt.utils.lightning_fixes import checkpoint_of, newly_logged
+
+log = logging.getLogger(__name__)
+
+Row = dict[str, float]
 
 
-class RunRecord(Checkpoint):
-    """Writes each epoch's row and the checkpoint, and sends the row to the loggers.
+class Recorder(Checkpoint):
+    """Keeps a run's record: a row for each epoch, the checkpoint, and the final evaluation.
 
-    The checkpoint carries the rows, so metrics.jsonl has no gap or repeat after a resume.
+    It is the Trainer's last callback, so it sees all that the others log and any weights that they
+    swap in. The checkpoint carries the rows, so metrics.jsonl has no gap or repeat after a resume.
 
     Args:
+        folder: The run's folder.
+        save_checkpoints: Whether to write the checkpoint at all.
         minutes: The least time between two writes of the checkpoint. In between, the last epoch's
             is kept in memory, and is written if the run ends, fails or is told to stop.
-
-    Attributes:
-        latest: The checkpoint of the last finished epoch, whether or not it is written yet.
     """
 
     def __init__(
         self, folder: RunFolder, save_checkpoints: bool = True, minutes: float = 0.0
     ) -> None:
         self.folder = folder
-        self.save_checkpoints = save_checkpoints
-        self.minutes = minutes
-        self.rows: list[dict[str, float]] = []
-        self.latest: dict[str, Any] = {}
-        self._is_unsaved = False
-        self._logged_before: dict[str, Tensor] = {}
-
-    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        # Last, to save the state that the others have after the epoch, and all that they logged.
-        trainer.callbacks = sorted(trainer.callbacks, key=lambda other: other is self)  # type: ignore[attr-defined]
-
-    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._saved_at = time.monotonic()
-        self._publish(trainer, self.rows)
+        self.rows: list[Row] = []
+        self._writer = CheckpointWriter(folder, save_checkpoints, minutes)
+        self._validated_weights: dict[str, int] | None = None
+        self._final_weights: dict[str, Any] | None = None
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        metrics = logged_values(trainer, self._logged_before)
-        metrics |= cast(Classifier, pl_module).epoch_metrics
-        self._logged_before = dict(trainer.callback_metrics)
-        metrics.pop("epoch", None)
-        self.rows.append({"epoch": trainer.current_epoch, **dict(sorted(metrics.items()))})
+        row = self._close_row(trainer)
+        require_finite_weights(pl_module, trainer.global_step)
+        self._writer.save(trainer, checkpoint_of(trainer))
+        self._publish(trainer, [row])
+        if isinstance(bar := trainer.progress_bar_callback, RunProgress):
+            bar.print_row(row)
 
-        checkpoint = trainer._checkpoint_connector.dump_checkpoint(weights_only=False)
-        self._file_time = self._time_of_file()
-        self.latest = _copy_on_cpu(checkpoint | {"rows": None}) | {"rows": list(self.rows)}
-        self._is_unsaved = self.save_checkpoints
-        is_due = time.monotonic() - self._saved_at >= 60 * self.minutes
-        if trainer.strategy.reduce_boolean_decision(is_due, all=False):
-            self._save(trainer)
-        self._publish(trainer, self.rows[-1:])
+    def evaluate_final_weights(self, trainer: Trainer, model: Classifier) -> Row:
+        """Test the checkpoint. Validate it too, if the last row is of other weights."""
+        checkpoint, values = self._writer.latest, {}
+        self._final_weights = checkpoint["state_dict"]
+        model.load_state_dict(checkpoint["state_dict"])
+        is_validated = checkpoint.get("validated_weights") in (None, _sums_of_bits(model))
+        if not trainer.strategy.reduce_boolean_decision(is_validated):
+            log.info("The weights changed after the last validation, so it is repeated.")
+            trainer.validate(model, datamodule=model.data, verbose=False)
+            values = _current_values(trainer)
+        trainer.test(model, datamodule=model.data, verbose=False)
+        return values | _current_values(trainer)
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._writer.start_clock()
+        self._publish(trainer, self.rows)
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._validated_weights = None
+
+    def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._settle_weights(trainer, pl_module)
+        self._validated_weights = _sums_of_bits(pl_module)
+
+    def on_test_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._settle_weights(trainer, pl_module)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._save(trainer)
+        self._writer.flush(trainer)
 
     def on_exception(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        # Any rank may write, since rank 0 may be stuck in a wait for the one that is leaving.
-        if self._is_unsaved:
-            with suppress(RunError, OSError):  # The first fault is the one to report.
-                self._write(trainer)
+        self._writer.flush_after_fault(trainer)
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        checkpoint["rows"] = self.rows
+        checkpoint.update(rows=self.rows, validated_weights=self._validated_weights)
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        self.rows, self.latest = checkpoint["rows"], checkpoint
+        self.rows, self._writer.latest = checkpoint["rows"], checkpoint
 
-    def _save(self, trainer: Trainer) -> None:
-        if self._is_unsaved:
-            if trainer.is_global_zero:
-                self._write(trainer)
-            trainer.strategy.barrier()
-            self._is_unsaved, self._saved_at = False, time.monotonic()
+    def _close_row(self, trainer: Trainer) -> Row:
+        values = _current_values(trainer)
+        values.pop("epoch", None)
+        self.rows.append({"epoch": trainer.current_epoch, **dict(sorted(values.items()))})
+        return self.rows[-1]
 
-    def _write(self, trainer: Trainer) -> None:
-        with FileLock(self.folder.path / ".checkpoint.lock"):
-            if trainer.is_global_zero or self._time_of_file() == self._file_time:
-                trainer.strategy.checkpoint_io.save_checkpoint(self.latest, self.folder.checkpoint)
+    def _publish(self, trainer: Trainer, new_rows: list[Row]) -> None:
+        if trainer.is_global_zero:
+            self.folder.write_metrics(self.rows)
+            for logger in trainer.loggers:
+                for row in new_rows:
+                    logger.log_metrics(row, step=int(row["epoch"]))
 
-    def _time_of_file(self) -> int:
-        return self.folder.checkpoint.stat().st_mtime_ns if self.folder.checkpoint.exists() else 0
-
-    def _publish(self, trainer: Trainer, new_rows: list[dict[str, float]]) -> None:
-        if not trainer.is_global_zero:
-            return
-        self.folder.write_metrics(self.rows)
-        for logger in trainer.loggers:
-            for row in new_rows:
-                logger.log_metrics(row, step=int(row["epoch"]))
+    def _settle_weights(self, trainer: Trainer, module: LightningModule) -> None:
+        """Give all ranks the same weights to evaluate: after training, the checkpoint's."""
+        if self._final_weights:
+            module.load_state_dict(self._final_weights)
+        if trainer.world_size > 1:  # Each rank may have averaged its own statistics.
+            share_buffers_of_first_rank(module)
 
 
-def logged_values(trainer: Trainer, before: Mapping[str, Tensor]) -> dict[str, float]:
-    """The finite numbers given to `self.log`, without those that are left over from `before`."""
-    values = {
+def _current_values(trainer: Trainer) -> Row:
+    """The module's row, and the finite numbers that callbacks have logged beside it."""
+    logged = {
         key: float(value)
-        for key, value in trainer.callback_metrics.items()
+        for key, value in newly_logged(trainer).items()
         if isinstance(value, Tensor) and value.numel() == 1
-        if key not in before or value.data_ptr() != before[key].data_ptr()
     }
-    return {key: value for key, value in values.items() if math.isfinite(value)}
+    finite = {key: value for key, value in logged.items() if math.isfinite(value)}
+    return finite | cast(Classifier, trainer.lightning_module).epoch_metrics
 
 
-def _copy_on_cpu(checkpoint: dict[str, Any]) -> dict[str, Any]:
-    """A copy that training does not change, and that can be written while a GPU is stuck."""
-    copies: dict[int, Any] = {}
-
-    def copy_tensor(tensor: Tensor) -> None:
-        copies[id(tensor)] = tensor.detach().to("cpu", copy=True)
-
-    # deepcopy rebuilds the containers, since it alone keeps a state dict's version numbers.
-    apply_to_collection(checkpoint, Tensor, copy_tensor, allow_frozen=True)
-    return copy.deepcopy(checkpoint, copies)
+def _sums_of_bits(module: LightningModule) -> dict[str, int]:
+    """The sum of each tensor's bits as integers, which is the same on every device."""
+    sums = {
+        name: tensor.reshape(-1).view(torch.int16).sum()
+        for name, tensor in module.state_dict().items()
+        if isinstance(tensor, Tensor) and tensor.is_floating_point()
+    }
+    return dict(zip(sums, torch.stack(list(sums.values())).tolist(), strict=True))

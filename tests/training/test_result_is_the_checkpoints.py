@@ -151,7 +151,7 @@ def test_an_interval_spares_writes_and_a_kill_loses_only_the_epochs_since_one(mo
 
     monkeypatch.setattr(torch, "save", noting)
     with monkeypatch.context() as patch:  # As under SIGKILL, nothing is written at the end.
-        patch.delattr("lit_alt.training.recorder.RunRecord.on_exception")
+        patch.delattr("lit_alt.training.recorder.Recorder.on_exception")
         stop(monkeypatch, "step 1", flags)
         stop(monkeypatch, "step 3", [*flags, "--checkpoint_minutes=60"])
     assert (written, len(rows_of("broken"))) == ([0], 3)
