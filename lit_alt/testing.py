@@ -91,7 +91,8 @@ def _batch(size: int, unlabelled: bool) -> Batch:
 
 
 def _check_step(build: Build, batch: Batch, autocast: bool = False) -> None:
-    trial, when = _Trial(build, torch.float32), " under autocast" if autocast else ""
+    trial = _Trial(build, torch.float32)
+    when = " under autocast" if autocast else ""
     with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
         total, logits, logs = trial(batch)
     for name, value in {**logs, "total": total}.items():
@@ -125,7 +126,10 @@ def _check_determinism(build: Build, batch: Batch) -> None:
 
 
 class _SimulatedShard(Shard):
-    """Ranks run in turn. A sum takes the other ranks' terms from the turns that they last had."""
+    """A rank that takes turns with the others in one process.
+
+    A sum over ranks takes each other rank's term from that rank's latest turn.
+    """
 
     terms: list[list[Tensor]]  # By rank, then in the order of the sums.
 
@@ -137,7 +141,7 @@ class _SimulatedShard(Shard):
 
 
 def _loss_over_ranks(trial: _Trial, batch: Batch, world_size: int) -> Tensor:
-    """The loss whose gradient DDP applies."""
+    """Compute the loss whose gradient DDP would apply on `world_size` ranks."""
     terms: list[list[Tensor]] = [[] for _ in range(world_size)]
 
     def turn(rank: int) -> Tensor:
@@ -207,7 +211,7 @@ def _check_weight_matters(build: Build, batch: Batch) -> None:
 
 
 def _close(actual: Tensor, expected: Tensor) -> bool:
-    """Loose enough for a method that computes in float32."""
+    """Compare with a tolerance that allows for a method that computes in float32."""
     return bool((actual - expected).abs().max() <= 1e-5 * expected.abs().max())
 
 

@@ -31,11 +31,11 @@ class SharedBatchNorm(nn.SyncBatchNorm):
         self._check_input_dim(maps)
         assert self.num_batches_tracked is not None
         self.num_batches_tracked.add_(1)
-        return _Normalize.apply(maps, self.weight, self.bias, self, *[None] * 5)
+        return _Normalize.apply(maps, self.weight, self.bias, self, None, None, None, None, None)
 
 
 class _Normalize(SyncFunction):
-    """The backward pass is PyTorch's own, which returns gradients for nine arguments."""
+    """Replaces the forward pass only. It takes nine arguments, as PyTorch's backward expects."""
 
     @staticmethod
     def forward(context: Any, maps: Tensor, weight: Any, bias: Any, layer: Any, *_: Any) -> Tensor:
@@ -53,9 +53,15 @@ class _Normalize(SyncFunction):
         torch.cat([mean, invstd, count], out=gathered[dist.get_rank(group)])
         dist.all_reduce(gathered, group=group)
         means, invstds, counts = gathered.split(channels, dim=1)
-        running = layer.running_mean, layer.running_var, layer.momentum
         mean, invstd = torch.batch_norm_gather_stats_with_counts(
-            maps, means, invstds, *running, layer.eps, counts.flatten().to(layer.running_mean)
+            maps,
+            means,
+            invstds,
+            layer.running_mean,
+            layer.running_var,
+            layer.momentum,
+            layer.eps,
+            counts.flatten().to(layer.running_mean),
         )
         context.save_for_backward(maps, weight, mean, invstd, counts.int())
         context.process_group = group

@@ -1,6 +1,7 @@
 """Label smoothing, mixup (Zhang et al., 2018) and CutMix (Yun et al., 2019), under any method."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,7 @@ class Mixer:
         self._calls: list[tuple[Tensor, Tensor]] = []
 
     def __call__(self, images: Tensor, views: Tensor) -> Tensor:
+        """Return the views of `images`, with those of the labelled images mixed."""
         size = len(self.batch.images)
         whole = len(images) // size * size
         blocks = images[:whole].unflatten(0, (-1, size))
@@ -45,35 +47,41 @@ class Mixer:
 
         mixed = views.clone()
         own, partners = mixed[:whole].unflatten(0, (-1, size)), self._partners(views[:whole])
-        region = (..., *self.box) if self.box else ...
-        weight = is_labelled.to(views.dtype).view(-1, 1, 1, 1, 1) * (1 if self.box else self.share)
-        own[region].lerp_(partners[region], weight)
+        weight = is_labelled.to(views.dtype).view(-1, 1, 1, 1, 1)
+        if self.box:
+            rows, columns = self.box
+            own[..., rows, columns].lerp_(partners[..., rows, columns], weight)
+        else:
+            own.lerp_(partners, weight * self.share)
         return mixed
 
     def mix_labels(self, probabilities: Tensor) -> Tensor:
         return probabilities.lerp(self._partners(probabilities)[0], self.share)
 
     def check_use(self) -> None:
-        """After a trial step, require that no labelled image can have escaped the mixing."""
-        size = len(self.batch.images)
-        others = [other for other in self.batch[2:] if other is not None]
-        unmixed = [
-            image
-            for images, is_labelled in self._calls
-            for row, image in enumerate(images)
-            if not is_labelled[row // size : row // size + 1].any()
-        ]
-        if not any(is_labelled.any() for _, is_labelled in self._calls) or not all(
-            any(image.equal(known) for other in others for known in other) for image in unmixed
-        ):
+        """After a trial step, require that every labelled image was mixed."""
+        has_mixed = any(is_labelled.any() for _, is_labelled in self._calls)
+        if not has_mixed or not all(map(self._has_no_label, self._unmixed_images())):
             raise InputError(
                 "model.mixup and model.cutmix mix the labelled images inside step.augment, but "
                 "the regularizer does not pass it batch.images whole and unchanged. Augment "
                 "first, and change or select from the result."
             )
 
+    def _unmixed_images(self) -> Iterator[Tensor]:
+        size = len(self.batch.images)
+        for images, is_labelled in self._calls:
+            for number, block in enumerate(images.split(size)):
+                if number >= len(is_labelled) or not is_labelled[number]:
+                    yield from block
+
+    def _has_no_label(self, image: Tensor) -> bool:
+        """Whether the image is one of the step's unlabelled or reference images."""
+        parts = (part for part in (self.batch.unlabelled, self.batch.reference) if part is not None)
+        return any(image.equal(known) for part in parts for known in part)
+
     def _partners(self, local: Tensor) -> Tensor:
-        """Each row's partner, with a first dimension for the batches that `local` holds."""
+        """Return each row's partner, with a first dimension for the batches that `local` holds."""
         batches = self.shard.gather(local).unflatten(0, (len(local) // len(self.batch.images), -1))
         return batches.roll(1, dims=1)[:, self.shard.rows]
 

@@ -30,7 +30,7 @@ class RandomCutout:
 
 
 def side_for(images: Tensor, size: int | None, key: str = "model.regularizer.size") -> int:
-    """`size`, or by default half of the shorter side."""
+    """Return the side of the cutout: `size`, or by default half of the image's shorter side."""
     height, width = images.shape[-2:]
     default = max(min(height, width) // 2, 1)
     size = size or default
@@ -43,7 +43,7 @@ def side_for(images: Tensor, size: int | None, key: str = "model.regularizer.siz
 
 
 def draw_centres(images: Tensor, step: Step, masks: Masks) -> Tensor:
-    """[row, column] for each image, or once for all of them."""
+    """Draw a centre [row, column] for each image, or a single one for the batch."""
     height, width = images.shape[-2:]
     if masks == "per_image":
         pixel = step.randint(height * width, images)

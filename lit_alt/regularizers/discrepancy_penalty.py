@@ -8,7 +8,7 @@ from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step, logits_o
 from lit_alt.regularizers.views import fit_plus_consistency
 from lit_alt.utils.layers import linear_calls
 
-# Of the mean variance. It keeps a unit that is almost dead from having a huge gradient.
+# A share of the mean variance. It keeps a unit that is almost dead from having a huge gradient.
 VARIANCE_FLOOR = 1e-4
 
 
@@ -35,7 +35,7 @@ def into_unit_cube(features: Tensor) -> Tensor:
 
 
 def logits_and_features(network: nn.Module, images: Tensor) -> tuple[Tensor, Tensor]:
-    """One pass, and its last hidden layer."""
+    """Make one forward pass, and return its logits and its last hidden layer."""
     # A compiled graph would not run hooks that were added after it was built.
     with linear_calls(network) as calls, torch.compiler.set_stance("force_eager"):
         logits = logits_of(network, images)

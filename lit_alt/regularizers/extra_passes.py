@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import nn
@@ -40,10 +40,11 @@ def full_precision(device: torch.device) -> Iterator[None]:
     """Turn off autocast, and TensorFloat-32, which keeps only 10 bits of each input."""
     cudnn: Any = torch.backends.cudnn
     matmul = torch.backends.cuda.matmul
+    off: str | bool
     if hasattr(cudnn, "conv"):  # From PyTorch 2.9, reading the older switch can raise.
         backends, switch, off = (cudnn.conv, matmul), "fp32_precision", "ieee"
     else:
-        backends, switch, off = (cudnn, matmul), "allow_tf32", cast(Any, False)
+        backends, switch, off = (cudnn, matmul), "allow_tf32", False
     with ExitStack() as undo:
         for backend in backends:
             undo.callback(setattr, backend, switch, getattr(backend, switch))

@@ -1,4 +1,4 @@
-"""A training pass in which several views of a batch meet one and the same function."""
+"""A forward pass in which several views of a batch share batch statistics and dropout masks."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -38,6 +38,8 @@ def joint_pass(network: nn.Module, views: Sequence[Tensor]) -> tuple[Tensor, ...
 
 
 class _RepeatedMasks(TorchFunctionMode):
+    """Gives each view of the batch the same mask, whenever a masking function is called."""
+
     def __init__(self, views: int, images: Tensor) -> None:
         super().__init__()
         self.views = views

@@ -39,10 +39,14 @@ class MeanTeacher(Regularizer):
         super().__init__()
         check_range("weight", weight, 0)
         check_range("noise", noise, 0)
-        for name, value in ("ramp", ramp), ("decay", decay), ("ramp_decay", ramp_decay):
-            check_range(name, value, 0, 1)
-        self.weight, self.noise, self.ramp = weight, noise, ramp
-        self.decay, self.ramp_decay = decay, ramp_decay
+        check_range("ramp", ramp, 0, 1)
+        check_range("decay", decay, 0, 1)
+        check_range("ramp_decay", ramp_decay, 0, 1)
+        self.weight = weight
+        self.noise = noise
+        self.ramp = ramp
+        self.decay = decay
+        self.ramp_decay = ramp_decay
         self.is_ramping = ramp > 0
 
     def on_network_ready(self, network: nn.Module) -> None:
@@ -62,4 +66,4 @@ class MeanTeacher(Regularizer):
 
     def on_optimizer_step(self, network: nn.Module) -> None:
         average = get_ema_multi_avg_fn(self.ramp_decay if self.is_ramping else self.decay)
-        average([*self.teacher.parameters()], [*network.parameters()], None)
+        average(list(self.teacher.parameters()), list(network.parameters()), None)

@@ -13,12 +13,14 @@ from lit_alt.regularizers.views import fit_plus_consistency
 
 def gaussian_ramp(fraction: float, length: float) -> float:
     """exp(−5(1 − t)²), as t goes from 0 to 1 over the first `length` of the run; then 1."""
-    return 1.0 if fraction >= length else math.exp(-5 * (1 - fraction / length) ** 2)
+    if fraction >= length:
+        return 1.0
+    return math.exp(-5 * (1 - fraction / length) ** 2)
 
 
-def noisy_view(images: Tensor, step: Step, noise: float, **options: bool) -> Tensor:
-    """A fresh augmentation of the images, plus Gaussian noise with the deviation `noise`."""
-    view = step.augment(images, **options)
+def noisy_view(images: Tensor, step: Step, noise: float, same_flip: bool = False) -> Tensor:
+    """Augment the images afresh, and add Gaussian noise with the deviation `noise`."""
+    view = step.augment(images, same_flip=True) if same_flip else step.augment(images)
     return view + noise * step.randn_like(view)
 
 
@@ -46,12 +48,12 @@ class PiModel(Regularizer):
         self.weight = weight
         self.noise = noise
         self.ramp = ramp
-        self.second_view = {"same_flip": True} if shared_flip else {}
+        self.shared_flip = shared_flip
 
     def forward(self, network: nn.Module, batch: Batch, step: Step) -> Losses:
         images = batch.all_images()
         x1 = noisy_view(images, step, self.noise)
-        x2 = noisy_view(images, step, self.noise, **self.second_view)
+        x2 = noisy_view(images, step, self.noise, same_flip=self.shared_flip)
         ramped = self.weight * gaussian_ramp(step.fraction, self.ramp)
         # A tensor, because a number that changes would be compiled anew at each step.
         weight = x1.new_full((), ramped, dtype=torch.promote_types(x1.dtype, torch.float32))

@@ -25,7 +25,9 @@ def sampled_variation(losses: list[Tensor], row: Tensor, column: Tensor, cells: 
     f00, f01, f10, f11 = losses
     second_order = (f11 - f10 - f01 + f00).abs()
     # The first order lies on the two edges through the anchor: the last row and the last column.
-    first_order = (row == cells - 1) * (f11 - f10).abs() + (column == cells - 1) * (f11 - f01).abs()
+    along_last_row = torch.where(row == cells - 1, (f11 - f10).abs(), 0)
+    along_last_column = torch.where(column == cells - 1, (f11 - f01).abs(), 0)
+    first_order = along_last_row + along_last_column
     return cells**2 * (second_order + first_order)
 
 
@@ -66,11 +68,13 @@ class VariationPenalty(Regularizer):
 
 
 def _with_guessed_labels(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
-    """An image beyond the labelled ones takes the class that is predicted for it without a mask."""
+    """Append a label for each unlabelled image: the class predicted for it without a mask."""
     if len(labels) == len(images):
         return labels
     with torch.no_grad(), frozen_running_stats(network):
         guesses = network(images)[len(labels) :].argmax(dim=1)
     # PyTorch 2.6 would reuse that pass's half-precision weights, which carry no gradient.
     torch.clear_autocast_cache()
-    return torch.cat([labels, guesses if labels.ndim == 1 else one_hot(guesses, labels.shape[1])])
+    if labels.ndim == 2:  # Rows of class probabilities.
+        guesses = one_hot(guesses, labels.shape[1])
+    return torch.cat([labels, guesses])

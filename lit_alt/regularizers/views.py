@@ -1,4 +1,4 @@
-"""What the methods that look at an image more than once have in common."""
+"""The loss that the consistency methods share: cross-entropy plus a weighted term."""
 
 from collections.abc import Sequence
 

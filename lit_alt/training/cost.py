@@ -16,13 +16,15 @@ WARN_ABOVE_S = 3600
 
 def images_trained_on(trainer: Trainer, data: ImageDataModule) -> float:
     """The number of images in all steps of the run, under the Trainer's limits."""
-    per_epoch, limit = len(data.splits.train), trainer.limit_train_batches
-    limit *= data.batch_size if isinstance(limit, int) else per_epoch
-    epochs, steps = trainer.max_epochs or -1, trainer.max_steps
-    return min(
-        min(per_epoch, limit) * epochs if epochs > 0 else math.inf,
-        steps * trainer.accumulate_grad_batches * data.batch_size if steps > 0 else math.inf,
-    )
+    images, limit = len(data.splits.train), trainer.limit_train_batches
+    # Lightning reads an int as a number of batches, and a float as a fraction of them.
+    per_epoch = min(images, limit * data.batch_size) if isinstance(limit, int) else limit * images
+    total = math.inf
+    if trainer.max_epochs and trainer.max_epochs > 0:
+        total = per_epoch * trainer.max_epochs
+    if trainer.max_steps > 0:
+        total = min(total, trainer.max_steps * trainer.accumulate_grad_batches * data.batch_size)
+    return total
 
 
 def warn_if_slow_on_cpu(operations: float) -> None:

@@ -1,5 +1,6 @@
 """Builds Lightning's Trainer from the `trainer` section, with lit_alt's parts added."""
 
+import re
 from typing import Any
 
 from lightning.fabric.utilities.exceptions import MisconfigurationException
@@ -44,10 +45,11 @@ def build_trainer(
         plugins.append(SafeCheckpointIO())
     if not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
         plugins += cluster_plugins()
+    uses_own_logger = settings["logger"] in (None, True)
     own: dict[str, Any] = {
         "callbacks": callbacks,
         "plugins": plugins,
-        "logger": (logger or False) if settings["logger"] in (None, True) else settings["logger"],
+        "logger": (logger or False) if uses_own_logger else settings["logger"],
         # Lightning adds a ModelCheckpoint if this is true and none is given, and objects to one
         # if it is false.
         "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
@@ -80,11 +82,11 @@ def _check_supported(settings: dict[str, Any]) -> None:
         if key.startswith("limit_") and type(value) not in (int, float, type(None)):
             raise InputError(f"trainer.{key} must be a count or a fraction, not {value}.")
     strategy = settings["strategy"]
-    if isinstance(strategy, str) and any(
-        word in strategy for word in ("spawn", "fork", "notebook")
-    ):
+    if isinstance(strategy, str) and re.search("spawn|fork|notebook", strategy):
         raise InputError(f"trainer.strategy {strategy} is not supported. Use ddp.")
 
 
 def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list) else [value]

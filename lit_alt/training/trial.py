@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import torch
 from lightning.pytorch import Trainer
-from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
@@ -21,6 +20,7 @@ from lit_alt.module.step_inputs import apply_recipe
 from lit_alt.optimizers.sam import check_can_repeat_passes
 from lit_alt.regularizers import Batch, Losses, Regularizer, Step
 from lit_alt.sharding import Shard
+from lit_alt.utils.lightning_fixes import allow_unused_parameters
 from lit_alt.utils.seeding import seeded_generator
 
 STEP_IMAGES = 2
@@ -59,7 +59,7 @@ def try_parts(model: Classifier, data: ImageDataModule, trainer: Trainer) -> flo
 
 
 def trial_copies(network: nn.Module, regularizer: Regularizer) -> tuple[nn.Module, Regularizer]:
-    """Copies in training mode, in float32 on the CPU."""
+    """Copy both parts, and put the copies in training mode, in float32 on the CPU."""
     try:
         network, regularizer = copy.deepcopy((network, regularizer))
     except Exception as error:
@@ -105,8 +105,8 @@ def _try_probabilities(model: Classifier, data: ImageDataModule) -> None:
 
     def loss(as_probabilities: bool) -> Tensor:
         parts = trial_copies(model.backbone, model.regularizer)
-        # More than 2 images on 2 classes, or a row of labels would broadcast against the batch.
-        size = STEP_IMAGES + (data.num_classes == STEP_IMAGES)
+        # With as many images as classes, a row of labels would broadcast against the batch.
+        size = STEP_IMAGES + 1 if data.num_classes == STEP_IMAGES else STEP_IMAGES
         with isolate_rng(include_cuda=False):
             return trial_step(*parts, data, size, as_probabilities=as_probabilities).losses.total
 
@@ -129,11 +129,9 @@ def _try_probabilities(model: Classifier, data: ImageDataModule) -> None:
 
 def _try_network(network: nn.Module, data: ImageDataModule, trainer: Trainer) -> None:
     images = trial_images(network, data)
-    if try_training(network, images, data.num_classes) and isinstance(
-        trainer.strategy, DDPStrategy
-    ):
-        # DDP would wait for the unused parameters. Lightning has no public way to set this later.
-        trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
+    unused_parameters = try_training(network, images, data.num_classes)
+    if unused_parameters:
+        allow_unused_parameters(trainer)
     if _has_a_lone_image(data, trainer):
         try:
             try_training(network, images[:1], data.num_classes)
@@ -147,7 +145,8 @@ def _try_network(network: nn.Module, data: ImageDataModule, trainer: Trainer) ->
 def _has_a_lone_image(data: ImageDataModule, trainer: Trainer) -> bool:
     """Whether some rank gets a batch of one, on which batch norm may have nothing to average."""
     last = len(data.splits.train) % data.batch_size or data.batch_size
-    if repr(trainer.limit_train_batches) != "1.0":  # The epoch ends before its last batch.
+    limit = trainer.limit_train_batches
+    if isinstance(limit, int) or limit < 1:  # The epoch ends before its last batch.
         last = min(len(data.splits.train), data.batch_size)
     shares_statistics = trainer.world_size > 1 and trainer.strategy.root_device.type == "cuda"
     return last < 2 * trainer.world_size and not shares_statistics
