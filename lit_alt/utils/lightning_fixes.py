@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.strategies import DDPStrategy
 
 
 def callbacks_of(trainer: Trainer) -> list[Callback]:
@@ -30,6 +31,12 @@ def load_only_named_checkpoints(trainer: Trainer) -> None:
     Under SLURM it would take any hpc_ckpt_N.ckpt in its folder, which is from mid-epoch.
     """
     trainer._checkpoint_connector._select_ckpt_path = lambda _, path, **__: path  # type: ignore[method-assign]
+
+
+def allow_unused_parameters(trainer: Trainer) -> None:
+    """Have DDP look for parameters that get no gradient, rather than wait for them."""
+    if isinstance(trainer.strategy, DDPStrategy):
+        trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
 
 
 def stop_despite_minimums(trainer: Trainer) -> None:

@@ -104,7 +104,7 @@ def under_sync_batch_norm():
     results = {name: attempt(steps, **case) for name, case in CASES.items()}
     deep = CASES["DualCutout"] | {"depth": 28}
     results |= {"deep": attempt(steps, **deep), "per GPU": attempt(steps, shared=False, **deep)}
-    with mock.patch("lit_alt.module.remove_host_waits"):
+    with mock.patch("lit_alt.module.classifier.remove_host_waits"):
         results |= {"PyTorch's": attempt(steps, **deep)}
         results |= {"VAT, PyTorch's": attempt(steps, **CASES["VAT"])}
     return results | {"empty": attempt(with_an_empty_rank)}
