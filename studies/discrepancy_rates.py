@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from lit_alt import theory
-from lit_alt.reporting.figure_style import add_legend, figure_of
+from lit_alt.reporting.figures.style import add_legend, figure_of
 
 DELTA = 0.05
 

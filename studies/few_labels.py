@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 import lit_alt
-from lit_alt.reporting.figure_style import figure_of
+from lit_alt.reporting.figures.style import figure_of
 from lit_alt.utils.statistics import difference
 
 NAMES = {

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lit_alt import theory
-from lit_alt.reporting.figure_style import add_legend, figure_of
+from lit_alt.reporting.figures.style import add_legend, figure_of
 
 W_STAR = np.array([[0.6, 0.3]])
 NOISE = 0.1  # Uniform on ±NOISE.

@@ -22,7 +22,7 @@ from lit_alt.data.splits import Split
 from lit_alt.models import WideResNet
 from lit_alt.module import Classifier
 from lit_alt.regularizers import Standard
-from lit_alt.reporting.figure_style import figure_of
+from lit_alt.reporting.figures.style import figure_of
 
 NOISE = {"true": 0.0, "random": 1.0}
 TERMS = (

@@ -76,7 +76,7 @@ def isolated(offline, tmp_path, monkeypatch):
 def charts_only_where_they_are_tested(request, monkeypatch):
     """Drawing a report's charts takes longer than a tiny run's training."""
     if request.path.parent.name not in ("reporting", "study"):
-        monkeypatch.setattr("lit_alt.reporting.report._sections", lambda draw: {})
+        monkeypatch.setattr("lit_alt.reporting.pages.run_page.chart_sections", lambda draw: {})
 
 
 @pytest.fixture

@@ -78,7 +78,7 @@ def results_of_ranks(function, ranks, folder):
 def _call_as_rank(function, rank, environment, folder):
     os.environ.update(environment, LOCAL_RANK=str(rank))
     os.chdir(folder)
-    with mock.patch("lit_alt.reporting.report._sections", return_value={}):
+    with mock.patch("lit_alt.reporting.pages.run_page.chart_sections", return_value={}):
         return function()
 
 

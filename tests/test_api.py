@@ -147,7 +147,7 @@ def test_a_sweep_returns_its_runs():
 
 
 def test_a_fault_in_the_report_leaves_a_finished_run(monkeypatch, said):
-    monkeypatch.setattr("lit_alt.reporting.report.render_report", lambda *_: 1 / 0)
+    monkeypatch.setattr("lit_alt.reporting.pages.run_page.run_page", lambda *_: 1 / 0)
     assert tiny_fit().result == result_of("run")
     assert "ZeroDivisionError" in said.text
 

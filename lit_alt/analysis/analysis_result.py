@@ -12,7 +12,7 @@ from lit_alt.analysis.bound_table import Bound, bounds_in, format_table, kind_of
 from lit_alt.measures.scores import Scores
 from lit_alt.measures.surfaces import Surfaces
 from lit_alt.measures.terms import Settings
-from lit_alt.reporting.figure_style import save_figure
+from lit_alt.reporting.figures.style import save_figure
 from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.runs.validity import broken_conditions
 from lit_alt.theory.spectral import Layer

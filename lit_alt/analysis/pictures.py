@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from lit_alt.measures.scores import Scores
 from lit_alt.measures.surfaces import Surfaces
-from lit_alt.reporting.figure_style import FONT_POINTS, add_legend, figure_of, list_classes
+from lit_alt.reporting.figures.style import FONT_POINTS, add_legend, figure_of, list_classes
 from lit_alt.theory.discrepancy import distribution_difference
 from lit_alt.theory.margins import ramp_loss
 from lit_alt.theory.variation import variation_by_order

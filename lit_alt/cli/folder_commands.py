@@ -39,7 +39,7 @@ def dashboard(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     study = select(options.folder) if options.folder else None
 
-    from lit_alt.reporting.dashboard import create_dashboard  # wandb is slow to import.
+    from lit_alt.reporting.wandb_dashboard import create_dashboard  # wandb is slow to import.
 
     print(f"W&B workspace: {create_dashboard(study, options.entity, options.project)}")
 

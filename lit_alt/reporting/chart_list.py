@@ -111,6 +111,7 @@ SECTIONS = {
         Chart("Spectral term", ("rademacher/log10_spectral_gap",)),
     ),
 }
+ERROR_CURVES = SECTIONS["Error curves"][0]
 
 
 def kind_of(key: str) -> str:

@@ -34,8 +34,8 @@ def tables_text(study: Study, form: str) -> str:
 
 def ranking_text(study: Study, form: str, folder: Path) -> str:
     """Lay out how well each measure ranks the gap, and draw that as ranking.png in the folder."""
-    from lit_alt.reporting.figure_style import save_figure
-    from lit_alt.reporting.ranking_figure import ranking_figure
+    from lit_alt.reporting.figures.ranking import ranking_figure
+    from lit_alt.reporting.figures.style import save_figure
     from lit_alt.study import ranking  # These are slow to import.
 
     if not (rankings := ranking.rank_measures(with_every_setting(study))):

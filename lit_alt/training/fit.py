@@ -116,7 +116,7 @@ def _write_pictures(parts: Parts, views: Any, result: Result) -> None:
     """Write views.png and report.html. A fault here must not cost the run its result."""
     folder = parts.folder
     try:
-        from lit_alt.reporting.report import render_report  # matplotlib is slow to import.
+        from lit_alt.reporting.pages.run_page import run_page  # matplotlib is slow to import.
 
         if views:
             with atomic_writer(folder.views) as file:
@@ -124,7 +124,7 @@ def _write_pictures(parts: Parts, views: Any, result: Result) -> None:
             if parts.wandb:
                 parts.wandb.log_views(folder.views)
         name, config = folder.path.resolve().name, parts.config.as_yaml()
-        page = render_report(name, config, parts.recorder.rows, result, folder.views)
+        page = run_page(name, config, parts.recorder.rows, result, folder.views)
         write_text(folder.report, page)
     except Exception as error:
         log.warning(

@@ -6,7 +6,7 @@ import pytest
 import wandb
 
 from lit_alt.cli import main
-from lit_alt.reporting import dashboard
+from lit_alt.reporting import wandb_dashboard
 from lit_alt.runs.names import wandb_groups
 from tests.helpers import error_of, fit, serving
 from tests.reporting.edited_runs import CHARTS
@@ -107,5 +107,5 @@ def test_no_key_is_a_short_error(capsys):
 
 def test_so_is_no_server(capsys, monkeypatch):
     monkeypatch.setenv("WANDB_API_KEY", MADE_UP_KEY)
-    monkeypatch.setattr(dashboard, "CONNECT_TIMEOUT_S", 1)
+    monkeypatch.setattr(wandb_dashboard, "CONNECT_TIMEOUT_S", 1)
     assert "WANDB_BASE_URL" in error_of(capsys, ["dashboard"], status=1)

@@ -8,11 +8,13 @@ import pytest
 from PIL import Image
 
 from lit_alt.cli import main
-from lit_alt.reporting import report
 from lit_alt.reporting.chart_list import Chart
-from lit_alt.reporting.figures import looks_of, methods_figure, overview_figure, run_figure
-from lit_alt.reporting.report import render_report
-from lit_alt.reporting.report_summary import about_comparison, about_run
+from lit_alt.reporting.figures.curves import method_curves, run_curves
+from lit_alt.reporting.figures.method_looks import looks_of
+from lit_alt.reporting.figures.results import overview_figure
+from lit_alt.reporting.pages import study_page
+from lit_alt.reporting.pages.run_page import run_page
+from lit_alt.reporting.pages.sentences import about_comparison, about_run
 from lit_alt.study.groups import read_study
 from tests.helpers import ROOT, error_of, result_of, rows_of
 from tests.reporting.edited_runs import CHARTS
@@ -36,7 +38,7 @@ def test_names_stay_text_and_bound_terms_are_optional(finished_run):
         return {key: value for key, value in values.items() if not key.startswith(MEASURED)}
 
     rows = [without_bounds(row) for row in rows_of(finished_run)]
-    page = render_report("<b>run</b>", "root: <i>", rows, without_bounds(result_of(finished_run)))
+    page = run_page("<b>run</b>", "root: <i>", rows, without_bounds(result_of(finished_run)))
     assert "&lt;b&gt;run" in page
     assert "root: &lt;i&gt;" in page
     assert page.count("<img") == 2
@@ -77,7 +79,7 @@ def test_a_curve_is_the_mean_of_the_same_seeds_at_every_epoch(finished_run):
     first = [{"epoch": 0, "heldout/loss": 9}, {"epoch": 1}, {"epoch": 2, "heldout/loss": 1}]
     second = [{"epoch": 0}, {"epoch": 1}, {"epoch": 2, "heldout/loss": 3}]
     methods = [(comparison.groups[0], [first, second])]
-    figure = methods_figure(Chart("Loss", ("heldout/loss",)), methods, looks_of([comparison]))
+    figure = method_curves(Chart("Loss", ("heldout/loss",)), methods, looks_of([comparison]))
     assert figure.axes[0].lines[0].get_xydata().tolist() == [[2, 2]]
 
 
@@ -121,7 +123,7 @@ def test_a_method_keeps_its_colour_whatever_else_is_there(runs):
 def test_legends_are_words_below_the_axes_and_classes_have_names(finished_run):
     rows = rows_of(finished_run)
     result = result_of(finished_run) | {"bound/ramp/direct": 1.2, "bound/ramp/certified": 0.9}
-    figure = run_figure(next(c for c in CHARTS if "true ramp" in c.title), rows, result)
+    figure = run_curves(next(c for c in CHARTS if "true ramp" in c.title), rows, result)
     figure.draw_without_rendering()
     (axes,), legend = figure.axes, figure.axes[0].get_legend()
     labels = [text.get_text() for text in legend.texts]
@@ -131,7 +133,7 @@ def test_legends_are_words_below_the_axes_and_classes_have_names(finished_run):
 
     rows = [{"epoch": 0, "variation/cutout/class_1": 3, "variation/cutout/class_2": 4}]
     chart = next(chart for chart in CHARTS if chart.is_by_class)
-    (axes,) = run_figure(chart, rows, {"data": {"class_names": ["ant", "bee", "cat"]}}).axes
+    (axes,) = run_curves(chart, rows, {"data": {"class_names": ["ant", "bee", "cat"]}}).axes
     assert [label.get_text() for label in axes.get_yticklabels()] == ["bee", "cat"]
 
 
@@ -159,7 +161,7 @@ def test_a_sweeps_opening_says_whether_the_best_is_clear(runs, last, verdict):
 
 
 def test_a_runs_page_has_its_own_keys_its_analysis_and_its_certificate(runs, monkeypatch):
-    monkeypatch.setattr(report, "_sections", lambda draw: {})
+    monkeypatch.setattr("lit_alt.reporting.pages.run_page.chart_sections", lambda draw: {})
     folder = runs.add("standard", 0, values={"my/odd key": 12.5})
     (folder / "metrics.jsonl").write_text(json.dumps({"epoch": 0, "my/odd key": 1, "note": "a"}))
     (folder / "analysis").mkdir()
@@ -174,7 +176,7 @@ def test_a_runs_page_has_its_own_keys_its_analysis_and_its_certificate(runs, mon
 
 
 def test_many_comparisons_get_their_tables_and_one_chart_each(runs):
-    for depth in range(report.MOST_WITH_ALL_CHARTS + 1):
+    for depth in range(study_page.MOST_WITH_ALL_CHARTS + 1):
         runs.add("standard", 0, depth / 10, {"model.backbone.depth": depth})
     page = page_of(runs.root)
     assert page.count('alt="Error"') == len(re.findall(r"depth=\d: test error", page)) == depth + 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import kendalltau
 
-from lit_alt.reporting.ranking_figure import ranking_figure
+from lit_alt.reporting.figures.ranking import ranking_figure
 from lit_alt.study.groups import read_study
 from lit_alt.study.ranking import rank_measures, ranking_records, ranking_table
 from lit_alt.theory import conditional_mutual_information, granulated_tau

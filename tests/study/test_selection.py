@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from lit_alt.cli import main
-from lit_alt.reporting import report
+from lit_alt.reporting.pages import markup
 from lit_alt.runs import identity
 from lit_alt.study import paper
 from tests.helpers import error_of
@@ -28,7 +28,7 @@ def test_only_the_chosen_setting_has_a_test_error(runs, monkeypatch, key):
     add_tuning(runs, key)
     assert runs.column("value", "heldout/error") == ["20.0", "25.0", "30.0"]
     assert runs.column("kind", "bound/zero_one/direct") == ["not certified"]
-    monkeypatch.setattr(report, "_svg", lambda figure: "")
+    monkeypatch.setattr(markup, "svg_url", lambda figure: "")
     assert main(["report", str(runs.root)]) == 0
     page = (runs.root / "report.html").read_text(encoding="utf-8")
     for text in page, *(table_of(runs.root, form) for form in FORMS):

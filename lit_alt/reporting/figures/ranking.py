@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from lit_alt.reporting.chart_list import GAP
-from lit_alt.reporting.figure_style import FONT_POINTS, PaperFigure, plain, style_panel
+from lit_alt.reporting.figures.style import FONT_POINTS, PaperFigure, plain, style_panel
 from lit_alt.study.ranking import TERMS, Ranking
 
 WIDTH_INCHES, INCHES_PER_MEASURE, SCATTER_INCHES = 7, 0.15, 1.7

@@ -9,6 +9,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from lit_alt.reporting.chart_list import is_per_cent
 from lit_alt.reporting.formats import printable
 from lit_alt.utils.files import atomic_writer
 
@@ -16,6 +17,7 @@ PANEL_INCHES = (3.3, 2.5)
 FONT_POINTS = 8
 FIGURE_DPI = 200
 MOST_CLASSES = 20
+STEPS = (1, 2, 5, 10)  # Between ticks, times a power of ten.
 
 
 class PaperFigure(Figure):
@@ -71,6 +73,11 @@ def list_classes(axes: Any, values: dict[int, float], names: Sequence[str] | Non
     axes.set_ylim(len(classes) - 0.4, -0.6)
     axes.figure.set_figheight(max(PANEL_INCHES[1], 1 + 0.14 * len(classes)))
     return classes
+
+
+def set_unit(axis: Any, key: str) -> None:
+    if is_per_cent(key):
+        axis.set_major_formatter(lambda value, _: f"{round(100 * value, 9):zg}%".replace("-", "−"))
 
 
 def plain(text: str, width: int, lines: int = 5) -> str:

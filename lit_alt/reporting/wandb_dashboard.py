@@ -15,7 +15,7 @@ from lit_alt.reporting.wandb_client import (
     is_of_deleted_run,
     run_settings,
 )
-from lit_alt.reporting.workspace import TABLE, build_workspace
+from lit_alt.reporting.wandb_workspace import TABLE, build_workspace
 from lit_alt.study.groups import Study
 
 MOST_DELETED_RUNS = 20

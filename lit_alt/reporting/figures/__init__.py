@@ -1,0 +1,1 @@
+"""Figures, drawn with matplotlib: for the pages, and as files for a paper."""

@@ -1,0 +1,1 @@
+"""The HTML reports. Each is one file, with no scripts and no links to other files."""
