@@ -41,7 +41,9 @@ def restore_adapter_keys(section: Section) -> None:
             del section["dict_kwargs"]
 
 
-def instantiate(section: Namespace, build: Callable[..., ImageDataModule]) -> ImageDataModule:
+def instantiate(
+    section: Namespace, build: Callable[..., ImageDataModule], seed: int
+) -> ImageDataModule:
     """Build the data. `build` is given an ImageDataModule class and its arguments."""
     section = section.clone()
     arguments = _take_adapter_arguments(section)
@@ -55,12 +57,13 @@ def instantiate(section: Namespace, build: Callable[..., ImageDataModule]) -> Im
             arguments = vars(parser.parse_object({"data": arguments}).data)
         except ArgumentError as error:
             raise InputError(shorten(str(error), parser)) from error
-        data = build(ForeignData, source=source, **arguments)
+        data = build(ForeignData, source=source, seed=seed, **arguments)
         if not isinstance(data, ForeignData):
             raise InputError(
                 f"Only {type(source).__name__} knows how to prepare images for this run. "
                 "Have its test_dataloader read them."
             )
+    data.seed = seed
     data.require_checks()
     return data
 
@@ -83,6 +86,6 @@ def _keys_of(datamodule: type) -> list[str]:
 
 def _class_parser(datamodule: type) -> ArgumentParser:
     parser = ArgumentParser(exit_on_error=False)
-    skip = {"source", "root"} if datamodule is ForeignData else None
+    skip = {"source", "root", "seed"} if datamodule is ForeignData else None
     parser.add_class_arguments(datamodule, "data", fail_untyped=False, skip=skip)
     return parser

@@ -14,7 +14,8 @@ from lit_alt.data.download import DownloadError, RemoteFile, download_first, dow
 from lit_alt.data.readers import CifarFiles, Format, ParquetShards, SvhnFiles
 from lit_alt.data.readers.cache import read_cached
 from lit_alt.data.readers.file_format import IMAGE_SHAPE
-from lit_alt.data.splits import FIRST_RULE, Split
+from lit_alt.data.rules import FIRST_RULE
+from lit_alt.data.splits import Split
 from lit_alt.errors import InputError
 
 log = logging.getLogger(__name__)

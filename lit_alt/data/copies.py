@@ -14,7 +14,7 @@ def image_keys(split: Split) -> list[int]:
     Example:
         >>> distinct = len(set(image_keys(data.splits.train)))
     """
-    return split.fingerprints
+    return split.pixel_keys
 
 
 def copies_among(split: Split, *others: Split | None) -> Tensor:

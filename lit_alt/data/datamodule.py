@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Literal, Self
 
 import torch
 from lightning.pytorch import LightningDataModule
 
+from lit_alt.augmentation.changes import PreprocessingChanges
 from lit_alt.augmentation.preprocessing import Preprocessing
-from lit_alt.augmentation.preprocessing_keys import changed, given_changes
 from lit_alt.data.copies import copies_among, first_copies, repeats_in
 from lit_alt.data.loaders import (
     EVALUATION_BATCH_SIZE,
@@ -22,9 +22,8 @@ from lit_alt.data.loaders import (
     TrainingLoader,
     batch_size_for,
 )
+from lit_alt.data.rules import CURRENT_RULE, FIRST_RULE
 from lit_alt.data.splits import (
-    CURRENT_RULE,
-    FIRST_RULE,
     Split,
     balanced_rows,
     is_unbalanced,
@@ -92,7 +91,7 @@ class ImageDataModule(LightningDataModule, ABC):
     name: str
     num_classes: int
     official_sizes: tuple[int, int]
-    preprocessing: Preprocessing
+    preprocessing: Preprocessing  # The data set's own. A run applies `transform`.
     split_rule = CURRENT_RULE
     _has_fixed_splits = False  # As a benchmark has, whatever copies are among its images.
     _is_checked = False
@@ -134,27 +133,23 @@ class ImageDataModule(LightningDataModule, ABC):
         self.reference_size = reference_size
         self.augmentation_policy = None if policy == "none" else policy
         self.unlabelled_ratio = unlabelled_ratio
-        self._preprocessing_changes = given_changes(resize=resize, mean=mean, std=std)
+        self._preprocessing_changes = PreprocessingChanges(resize, mean, std)
         if not self.name:
             self.name = type(self).__name__
         if SEED_VARIABLE in os.environ:
             self.seed = int(os.environ[SEED_VARIABLE])
 
-    if not TYPE_CHECKING:  # Or mypy would accept any attribute.
-
-        def __getattribute__(self, name: str) -> Any:
-            # Subclasses define `preprocessing` in the class, in __init__ or as a property.
-            value = super().__getattribute__(name)
-            if name == "preprocessing":
-                return changed(value, vars(self).get("_preprocessing_changes"))
-            return value
+    def for_run(self, seed: int, split_rule: int = CURRENT_RULE) -> Self:
+        """Take a run's seed, and a stored run's split rule, before the data is read."""
+        self.seed, self.split_rule = seed, split_rule
+        return self
 
     @cached_property
     def seed(self) -> int:
         """The seed of the subsets, the order and the masks. You may assign it before training.
 
-        It is that of `seed_everything` when the DataModule was built. If there was none, it is
-        that of `seed_everything`, or else of `torch.manual_seed`, when the data is first used.
+        In a Trainer of your own, it is that of `seed_everything` when the DataModule was built.
+        Failing that, it is that of `seed_everything` or `torch.manual_seed` at its first use.
         """
         if SEED_VARIABLE in os.environ:
             return int(os.environ[SEED_VARIABLE])
@@ -168,6 +163,11 @@ class ImageDataModule(LightningDataModule, ABC):
         """The whole training and test sets."""
 
     @property
+    def transform(self) -> Preprocessing:
+        """The data set's `preprocessing`, with the run's changes to it, such as `resize`."""
+        return self._preprocessing_changes.applied_to(self.preprocessing)
+
+    @property
     def in_channels(self) -> int:
         return len(self.preprocessing.mean)
 
@@ -175,7 +175,7 @@ class ImageDataModule(LightningDataModule, ABC):
     def normalised_shape(self) -> torch.Size:
         """The channels, height and width of what the network is given."""
         image, _ = self.splits.test.batch(torch.arange(1))
-        return self.preprocessing.normalize(image, torch.float32).shape[1:]
+        return self.transform.normalize(image, torch.float32).shape[1:]
 
     @cached_property
     def splits(self) -> Splits:
@@ -237,11 +237,6 @@ class ImageDataModule(LightningDataModule, ABC):
     @property
     def keeps_copies_together(self) -> bool:
         return self.split_rule != FIRST_RULE and not self._has_fixed_splits
-
-    def split_as(self, stored: Mapping[str, Any]) -> Self:
-        """Take the split rule of a stored run's checkpoint or result, before the data is read."""
-        self.split_rule = stored.get("split_rule", FIRST_RULE)
-        return self
 
     def names_of_copies(self, key: int) -> list[str]:
         """Return the files or rows that hold the image with this key, if they are known."""

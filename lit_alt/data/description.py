@@ -28,9 +28,9 @@ class Description:
         """Describe a DataModule. It may state `class_names` and `image_shape`, and need not."""
         names = getattr(data, "class_names", None) or range(data.num_classes)
         shape = getattr(data, "image_shape", None) or _image_shape(data.splits.train)
-        own = data.preprocessing
-        mean, std = [*map(float, own.mean)], [*map(float, own.std)]
-        return cls([*map(str, names)], [*map(int, shape)], mean, std, own.resize)
+        own = data.transform
+        mean, std = list(map(float, own.mean)), list(map(float, own.std))
+        return cls(list(map(str, names)), list(map(int, shape)), mean, std, own.resize)
 
     @property
     def num_classes(self) -> int:

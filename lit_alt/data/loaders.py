@@ -8,8 +8,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from lit_alt.augmentation.batch import Batch
 from lit_alt.data.splits import Split, other_rows, stratified_rows
-from lit_alt.regularizers import Batch
 from lit_alt.sharding import Shard
 from lit_alt.utils.seeding import seeded_generator
 

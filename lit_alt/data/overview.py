@@ -20,7 +20,9 @@ def log_overview(data: ImageDataModule, listing: Path | None = None) -> None:
     """Log a table of the splits, and warn of copies. `listing` gets the names of them all."""
     splits = data.splits
     names = [*map(str, getattr(data, "class_names", None) or range(data.num_classes))]
-    listed = ", ".join(names[:MOST_CLASSES_LISTED]) + ", ..." * (len(names) > MOST_CLASSES_LISTED)
+    listed = ", ".join(names[:MOST_CLASSES_LISTED])
+    if len(names) > MOST_CLASSES_LISTED:
+        listed += ", ..."
     lines = [f"{len(names):,} classes: {listed}", ROW.format(*COLUMNS)]
     labelled = None if splits.labelled is splits.train else splits.labelled
     shown = {"train": splits.train, "labelled": labelled, "reference": splits.reference}

@@ -12,9 +12,6 @@ from torch import Tensor
 from lit_alt.utils.seeding import seeded_generator
 
 NO_LABEL = -1
-# How a run's images were split and ordered. Under the first rule, that of version 0.1, copies
-# could be separated, and CIFAR-10 kept the order of its files. A stored run keeps its rule.
-FIRST_RULE, CURRENT_RULE = 1, 2
 # Class counts that equal shares would give less often than this count as unbalanced.
 BALANCE_P_VALUE = 0.001
 
@@ -43,9 +40,9 @@ class Split:
         return digest.hexdigest()[:16]
 
     @cached_property
-    def fingerprints(self) -> list[int]:
+    def pixel_keys(self) -> list[int]:
         """A hash of each image's pixels."""
-        return [fingerprint(image) for image in self.images.cpu().contiguous().numpy()]
+        return [pixel_key(image) for image in self.images.cpu().contiguous().numpy()]
 
     @property
     def blank(self) -> Tensor:
@@ -56,7 +53,7 @@ class Split:
         return self.images[rows].permute(0, 3, 1, 2), self.labels[rows]
 
 
-def fingerprint(pixels: np.ndarray) -> int:
+def pixel_key(pixels: np.ndarray) -> int:
     """Hash a contiguous array to 63 bits, which fit in an int64 tensor."""
     return int.from_bytes(hashlib.sha256(pixels.data).digest()[:8], "big") >> 1
 

@@ -49,8 +49,9 @@ def check_attributes(data: Any) -> None:
 
 def check_images(whole: Any, data: Any) -> None:
     """Require that what `data.read` returned is two splits that fit its attributes."""
-    owner, preprocessing, num_classes = type(data).__name__, data.preprocessing, data.num_classes
-    if not isinstance(whole, tuple | list) or [isinstance(s, Split) for s in whole] != [True] * 2:
+    owner, preprocessing, num_classes = type(data).__name__, data.transform, data.num_classes
+    is_pair = isinstance(whole, tuple | list) and len(whole) == 2
+    if not (is_pair and all(isinstance(split, Split) for split in whole)):
         raise InputError(
             f"{owner}.read must return two splits: Split(train_images, train_labels), "
             "Split(test_images, test_labels)."
@@ -64,11 +65,12 @@ def check_images(whole: Any, data: Any) -> None:
 def check_labels(labels: Tensor, whose: str, num_classes: int) -> None:
     low, high = int(labels.min()), int(labels.max())
     if low < 0 or high >= num_classes:
+        remedy = "Renumber them, or correct num_classes."
+        if low == -1:
+            remedy += " If -1 marks unlabelled images, save the data as an .npz file for Custom."
         raise InputError(
             f"{whose} labels run from {low} to {high}, but {num_classes} classes are numbered "
-            f"0 to {num_classes - 1}. Renumber them, or correct num_classes."
-            + " If -1 marks unlabelled images, save the data as an .npz file for Custom."
-            * (low == -1)
+            f"0 to {num_classes - 1}. {remedy}"
         )
 
 

@@ -68,14 +68,18 @@ class Trained:
 
     def test_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
         """Make the data for a test, for which a user's training images may be gone."""
-        data = data_class(**arguments).split_as(self.checkpoint)
+        data = data_class(**arguments).for_run(
+            self.config.seed, self.checkpoint.get("split_rule", 1)
+        )
         if isinstance(data, Custom) and self.description:
             return data.for_testing(self.description, self.checkpoint["checksums"])
         return data
 
     def whole_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
         """Make the data with its training split, and require that this is the run's own."""
-        data = data_class(**arguments).split_as(self.checkpoint)
+        data = data_class(**arguments).for_run(
+            self.config.seed, self.checkpoint.get("split_rule", 1)
+        )
         stored = self.checkpoint["checksums"]
         if isinstance(data, Custom) and self.description:
             # Now, since other classes or channels would give the backbone another shape.
@@ -114,9 +118,7 @@ class Trained:
             raise InputError(f"The split must be train, heldout or test, not {split!r}.")
         data = build_data(self.config, self.test_data if split == "test" else self.whole_data)
         self.check_images(data, split)
-        images = _NormalisedImages(
-            getattr(data.splits, SPLITS[split]), data.preprocessing, self.dtype
-        )
+        images = _NormalisedImages(getattr(data.splits, SPLITS[split]), data.transform, self.dtype)
         return DataLoader(images, batch_size_for(EVALUATION_BATCH_SIZE, data.normalised_shape))
 
 

@@ -97,7 +97,7 @@ class SplitImages(Images):
             yield self._normalize(images), labels.to(self.device)
 
     def _normalize(self, images: Tensor) -> Tensor:
-        return self.data.preprocessing.normalize(images.to(self.device), self.dtype)
+        return self.data.transform.normalize(images.to(self.device), self.dtype)
 
 
 def in_batches(rows: Tensor, size: int) -> tuple[Tensor, ...]:

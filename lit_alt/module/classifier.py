@@ -127,7 +127,7 @@ class Classifier(LightningModule):
         uncompiled = torch.compiler.set_stance("force_eager") if self._compile else nullcontext()
         # Half-precision logits often tie, and a tie counts as an error.
         with uncompiled, torch.autocast(self.device.type, enabled=False):
-            logits = [self(self.data.preprocessing.normalize(part, dtype)) for part in parts]
+            logits = [self(self.data.transform.normalize(part, dtype)) for part in parts]
         for part, output in zip(parts, logits, strict=True):
             check_logits(output, len(part), self.data.num_classes)
         return torch.cat(logits)
@@ -294,4 +294,4 @@ def trial_images(network: nn.Module, data: ImageDataModule) -> Tensor:
     weights = (tensor for tensor in network.parameters() if tensor.is_floating_point())
     like = next(weights, torch.empty(0))
     images, _ = test.batch(torch.arange(TRIAL_IMAGES) % len(test))
-    return data.preprocessing.normalize(images.to(like.device), like.dtype)
+    return data.transform.normalize(images.to(like.device), like.dtype)

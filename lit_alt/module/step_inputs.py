@@ -20,13 +20,13 @@ def apply_recipe(
     dtype: torch.dtype,
 ) -> tuple[Batch, Augmenter]:
     """Return the batch with the labels to train on, and the `Step.augment` that goes with them."""
-    crop_and_flip = data.preprocessing.augmenter(generator, shard, dtype)
+    crop_and_flip = data.transform.augmenter(generator, shard, dtype)
     augment = Augmenter(crop_and_flip, generator, shard, data.augmentation_policy)
     if not soft_labels:
         return batch, augment
     labels = soft_labels.smooth(batch.labels, data.num_classes, dtype)
     if soft_labels.mixup or soft_labels.cutmix:
-        sides = data.preprocessing.normalize(batch.images[:1], dtype).shape[2:]
+        sides = data.transform.normalize(batch.images[:1], dtype).shape[2:]
         mixer = soft_labels.draw_mixer(batch, generator, shard, sides)
         labels, augment = mixer.mix_labels(labels), replace(augment, mix=mixer)
     return batch._replace(labels=labels), augment

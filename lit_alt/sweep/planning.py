@@ -113,7 +113,9 @@ def record_sweep(sweep: Sweep) -> None:
             images = digest([settings["data"], run.seed, result.get("checksums")])
             if "data.root" in changed and images not in checked:
                 with checking(run.folder.path.name, quietly=True):
-                    build_data(run, split_as(result)).check_same_images(result["checksums"])
+                    build_data(run, split_as(result, run.seed)).check_same_images(
+                        result["checksums"]
+                    )
                 checked.add(images)
             settings = result["config"]
         entries.append(Entry(run.folder.path.name, run.name, run.seed, settings))

@@ -57,7 +57,7 @@ def build(config: Config) -> Parts:
         config.run_dir or default_folder(name, settings, with_current_defaults, what_was_corrected)
     )
     fresh = not folder.checkpoint.exists()
-    data, model, bounds, arguments = instantiate(config, _data_for(folder), fresh)
+    data, model, bounds, arguments = instantiate(config, _data_for(folder, config.seed), fresh)
     model.run_config = settings
 
     saves = arguments["enable_checkpointing"] is not False
@@ -82,16 +82,17 @@ def plain_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageData
     return data_class(**arguments)
 
 
-def split_as(stored: dict[str, Any]) -> MakeData:
+def split_as(stored: dict[str, Any], seed: int) -> MakeData:
     """Make data that is split by the rule in a stored run's checkpoint or result."""
-    return lambda data_class, **arguments: data_class(**arguments).split_as(stored)
+    rule = stored.get("split_rule", 1)
+    return lambda data_class, **arguments: data_class(**arguments).for_run(seed, rule)
 
 
-def _data_for(folder: RunFolder) -> MakeData:
+def _data_for(folder: RunFolder, seed: int) -> MakeData:
     if folder.is_finished():
-        return split_as(folder.read_result())
+        return split_as(folder.read_result(), seed)
     if folder.checkpoint.exists():
-        return split_as(read_checkpoint(folder.checkpoint, tensors=False))
+        return split_as(read_checkpoint(folder.checkpoint, tensors=False), seed)
     return plain_data
 
 
@@ -113,7 +114,7 @@ def instantiate(
     # The initial weights depend on this order: the seed, the data, the backbone.
     seed_everything(config.seed, workers=True, verbose=False)
     with _as_input_error():
-        data = data_section.instantiate(parsed.pop("data"), make_data)
+        data = data_section.instantiate(parsed.pop("data"), make_data, config.seed)
         network = backbone.build(data, config.stated_sizes)
         if pretrained:
             load_matching(network, pretrained, "model.backbone.weights")
@@ -127,7 +128,7 @@ def build_data(config: Config, make_data: MakeData = plain_data) -> ImageDataMod
     parsed, _ = parse(config.settings)
     seed_everything(config.seed, workers=True, verbose=False)
     with _as_input_error():
-        data = data_section.instantiate(parsed.data, make_data)
+        data = data_section.instantiate(parsed.data, make_data, config.seed)
     data.prepare_data()
     _ = data.splits
     return data

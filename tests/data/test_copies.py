@@ -4,6 +4,7 @@ import torch
 from lit_alt.data import ImageDataModule, Preprocessing, Split
 from lit_alt.data.copies import copies_among, first_copies, image_keys
 from lit_alt.data.overview import log_overview
+from lit_alt.data.rules import FIRST_RULE
 from lit_alt.data.splits import share_of_each_class, stratified_rows
 from lit_alt.utils.seeding import seeded_generator
 
@@ -42,7 +43,7 @@ def test_keys_do_not_depend_on_strides_or_labels():
 
 
 def test_a_datamodule_marks_copies_of_training_and_reference_images():
-    data = Coins(val_size=20, reference_size=10, train_size=15).split_as({})
+    data = Coins(val_size=20, reference_size=10, train_size=15).for_run(0, FIRST_RULE)
     splits = data.splits
     seen = [
         brute_force(split, splits.train).any(1) | brute_force(split, splits.reference).any(1)

@@ -12,6 +12,7 @@ from huggingface_hub import constants
 from torchvision import datasets
 
 from lit_alt.data import CIFAR10, CIFAR100, SVHN, download
+from lit_alt.data.rules import FIRST_RULE
 from lit_alt.errors import InputError
 from tests.conftest import CLOSED_PORT
 from tests.data.files import assert_holds, sample, samples, write_cifar, write_parquet, write_svhn
@@ -172,4 +173,4 @@ def test_either_copy_of_cifar_10_is_the_same_data_unless_a_stored_run_read_it(
     write_parquet(tmp_path / "hub", hub)
     for name, as_stored in ("official", official), ("hub", hub):
         assert_holds(CIFAR10(tmp_path / name), official)
-        assert_holds(CIFAR10(tmp_path / name).split_as({}), as_stored)
+        assert_holds(CIFAR10(tmp_path / name).for_run(0, FIRST_RULE), as_stored)

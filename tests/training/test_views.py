@@ -18,7 +18,7 @@ class Inverting(Regularizer):
 
     def __init__(self, data):
         super().__init__()
-        self.preprocessing = data.preprocessing
+        self.preprocessing = data.transform
 
     def forward(self, network, batch, step):
         network(self.preprocessing.normalize(255 - batch.images, torch.float32))

@@ -54,7 +54,9 @@ WHY_BLANK = (
 
 def require_room(count: int, shape: Sequence[int], remedy: str) -> None:
     height, width, channels = shape
-    what = f"{count:,} images of {height} × {width} pixels{' in colour' * (channels == 3)}"
+    what = f"{count:,} images of {height} × {width} pixels"
+    if channels == 3:
+        what += " in colour"
     require_memory(COPIES * count * height * width * channels, what, remedy)
 
 

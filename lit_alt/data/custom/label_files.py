@@ -119,7 +119,7 @@ class LabelFiles:
                 f"the {split} split of {where}",
                 *label_names([labels[path] for path in paths]),
                 partial(pictures_of, paths),
-                left_out(unused, f"as not labelled by {where}") * (split == "train"),
+                left_out(unused, f"as not labelled by {where}") if split == "train" else [],
                 f"it took the folders for classes, and not the labels in {where}",
             )
         return listings

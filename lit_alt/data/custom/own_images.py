@@ -29,7 +29,8 @@ from lit_alt.data.custom.listing import (
 from lit_alt.data.custom.packed import list_arrays, list_shards
 from lit_alt.data.datamodule import ImageDataModule, Splits
 from lit_alt.data.description import Description, EvaluationImages
-from lit_alt.data.splits import FIRST_RULE, NO_LABEL, Split, blank_images, share_of_each_class
+from lit_alt.data.rules import FIRST_RULE
+from lit_alt.data.splits import NO_LABEL, Split, blank_images, share_of_each_class
 from lit_alt.errors import InputError, check_range
 
 log = logging.getLogger(__name__)
@@ -175,7 +176,7 @@ class Custom(ImageDataModule):
             whole = replace(whole, images=torch.from_numpy(to_grey(images.numpy())))
 
         by_key = defaultdict(list)
-        for key, name in zip(whole.fingerprints, names, strict=True):
+        for key, name in zip(whole.pixel_keys, names, strict=True):
             by_key[key].append(name)
         if len(by_key) == 1 and blank_images(images[:1]):
             raise InputError(f"All images came out blank, so nothing can be learnt. {WHY_BLANK}")

@@ -29,14 +29,22 @@ class ForeignData(ImageDataModule):
     Args:
         source: Its training loader, and a validation or a test loader, over map-style data sets.
         batch_size: Images a step, over all ranks together. None is the training loader's.
+        seed: The run's seed. None is that of `seed_everything`.
     """
 
     preprocessing: OwnTransforms
 
     def __init__(
-        self, source: LightningDataModule, batch_size: int | None = None, **subsets: Any
+        self,
+        source: LightningDataModule,
+        batch_size: int | None = None,
+        *,
+        seed: int | None = None,
+        **subsets: Any,
     ) -> None:
         super().__init__(batch_size=1 if batch_size is None else batch_size, **subsets)
+        if seed is not None:
+            self.seed = seed
         self.source, self.name = source, type(source).__name__
         self._check_source()
         self._call("prepare_data")
@@ -136,6 +144,6 @@ class ForeignData(ImageDataModule):
             measured = "The bound terms measure" if items is self._train else "Evaluation measures"
             log.warning(f"{items.whose} has random transforms. {measured} one fixed draw of them.")
         if items is not self._train:
-            seen = set(self._train.fingerprints)
-            if count := sum(image in seen for image in items.fingerprints):
+            seen = set(self._train.pixel_keys)
+            if count := sum(image in seen for image in items.pixel_keys):
                 log.warning(f"{count:,} images of {items.whose} are also training images.")

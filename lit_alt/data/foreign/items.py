@@ -10,7 +10,7 @@ import torch
 from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor
 
-from lit_alt.data import splits
+from lit_alt.data.splits import pixel_key
 from lit_alt.errors import InputError, describe_fault
 from lit_alt.utils.seeding import derive_seed
 
@@ -31,8 +31,8 @@ def _seed_all(seed: int) -> None:
     random.seed(seed)
 
 
-def fingerprint(image: Tensor) -> int:
-    return splits.fingerprint(image.detach().to("cpu", torch.float32).contiguous().numpy())
+def tensor_key(image: Tensor) -> int:
+    return pixel_key(image.detach().to("cpu", torch.float32).contiguous().numpy())
 
 
 class Items:
@@ -42,7 +42,7 @@ class Items:
         self.dataset, self.whose = dataset, whose
         self.shape: tuple[int, ...] = ()
         self.labels: list[int] = []
-        self.fingerprints: list[int] = []
+        self.pixel_keys: list[int] = []
         self.blank: list[bool] = []
         if not len(dataset):
             raise InputError(f"{whose} has no images. Check the data's path and settings.")
@@ -50,7 +50,7 @@ class Items:
             for row in range(len(dataset)):
                 image, label = self._item(row, _fixed_seed(row))
                 self.labels.append(label)
-                self.fingerprints.append(fingerprint(image))
+                self.pixel_keys.append(tensor_key(image))
                 self.blank.append(bool((image == image[:, :1, :1]).all()))
         self.is_repeatable = self.reads_as_at_first()
         self.is_random = not self.reads_as_at_first(reseeded=True)
@@ -61,7 +61,7 @@ class Items:
             for trial in range(TRIAL_ITEMS):
                 row = trial * len(self.labels) // TRIAL_ITEMS
                 image = self.draw(row, trial if reseeded else None)
-                if fingerprint(image) != self.fingerprints[row]:
+                if tensor_key(image) != self.pixel_keys[row]:
                     return False
         return True
 

@@ -15,7 +15,7 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor
 
 from lit_alt.augmentation.preprocessing import Preprocessing
-from lit_alt.data.foreign.items import Items, fingerprint
+from lit_alt.data.foreign.items import Items, tensor_key
 from lit_alt.data.splits import Split
 from lit_alt.errors import InputError
 from lit_alt.sharding import Shard
@@ -34,7 +34,7 @@ class OwnTransforms(Preprocessing):
     )
 
     def remember(self, image: Tensor, items: Items, row: int) -> None:
-        key = fingerprint(image)
+        key = tensor_key(image)
         self.origins[key] = items, row
         self.origins.move_to_end(key)
         if len(self.origins) > MOST_IMAGES_REMEMBERED:
@@ -48,7 +48,7 @@ class OwnTransforms(Preprocessing):
 
         def augment(images: Tensor) -> Tensor:
             seeds = shard.draw(sample, len(images)).tolist()
-            origins = [self.origins.get(fingerprint(image)) for image in images.cpu()]
+            origins = [self.origins.get(tensor_key(image)) for image in images.cpu()]
             known = [origin for origin in origins if origin]
             if len(known) < len(images) and self.is_random:
                 raise InputError(
@@ -81,15 +81,15 @@ class LazySplit(Split):
         return replace(self, labels=self.labels.to(device))
 
     @cached_property
-    def fingerprints(self) -> list[int]:
-        return [self.items.fingerprints[number] for number in self.images.tolist()]
+    def pixel_keys(self) -> list[int]:
+        return [self.items.pixel_keys[number] for number in self.images.tolist()]
 
     @property
     def blank(self) -> Tensor:
         return torch.tensor(self.items.blank)[self.images]
 
     def checksum(self) -> str:
-        pixels = torch.tensor(self.fingerprints, dtype=torch.long)
+        pixels = torch.tensor(self.pixel_keys, dtype=torch.long)
         return Split(pixels if self.items.is_repeatable else self.images, self.labels).checksum()
 
     def batch(self, rows: Tensor) -> tuple[Tensor, Tensor]:

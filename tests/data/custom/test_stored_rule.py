@@ -10,6 +10,7 @@ import torch
 
 import lit_alt
 from lit_alt.data import Custom
+from lit_alt.data.rules import FIRST_RULE
 from lit_alt.errors import InputError
 from tests.data.custom.samples import SPLITS, custom, write_all
 from tests.data.custom.test_label_files import lines, write_images
@@ -84,10 +85,10 @@ def parts_as_classes(root):
 def test_a_run_on_misread_data_is_told_what_was_corrected(tmp_path, write, correction):
     write(tmp_path)
     with pytest.raises(InputError, match=correction):
-        custom(tmp_path).split_as({}).read()
+        custom(tmp_path).for_run(0, FIRST_RULE).read()
 
 
 def test_a_stored_run_still_leaves_out_the_unlabelled_folder_beside_its_splits(tmp_path):
     before = custom(write_all(tmp_path)).checksums
     write_images(tmp_path / "unlabeled", SPLITS["val"][0])
-    assert custom(tmp_path).split_as({}).checksums == before != custom(tmp_path).checksums
+    assert custom(tmp_path).for_run(0, FIRST_RULE).checksums == before != custom(tmp_path).checksums

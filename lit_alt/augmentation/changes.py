@@ -1,0 +1,55 @@
+"""The settings that change a data set's own `Preprocessing` for one run."""
+
+import math
+from dataclasses import dataclass, replace
+
+from lit_alt.augmentation.preprocessing import Preprocessing
+from lit_alt.errors import InputError, check_positive, check_range
+
+LARGEST_RESIZE = 1024
+
+PerChannel = list[float] | float  # A single number serves every channel.
+
+
+@dataclass(frozen=True)
+class PreprocessingChanges:
+    """The values of data.resize, data.mean and data.std. None keeps the data set's own."""
+
+    resize: int | None = None
+    mean: PerChannel | None = None
+    std: PerChannel | None = None
+
+    def __post_init__(self) -> None:
+        if self.resize is not None:
+            check_range("data.resize", self.resize, 1, LARGEST_RESIZE)
+        for key, given in ("data.mean", self.mean), ("data.std", self.std):
+            if not all(map(math.isfinite, _numbers(given))):
+                raise InputError(f"{key} must be finite numbers, not {given}.")
+        for deviation in _numbers(self.std):
+            check_positive("data.std", deviation)
+
+    def applied_to(self, own: Preprocessing) -> Preprocessing:
+        changed, channels = own, len(own.mean)
+        if self.resize is not None:
+            changed = replace(changed, resize=self.resize)
+        if self.mean is not None:
+            changed = replace(changed, mean=_for_each_channel("data.mean", self.mean, channels))
+        if self.std is not None:
+            changed = replace(changed, std=_for_each_channel("data.std", self.std, channels))
+        return changed
+
+
+def _numbers(given: PerChannel | None) -> tuple[float, ...]:
+    if given is None:
+        return ()
+    return (float(given),) if isinstance(given, int | float) else tuple(map(float, given))
+
+
+def _for_each_channel(key: str, given: PerChannel, channels: int) -> tuple[float, ...]:
+    numbers = _numbers(given)
+    if len(numbers) not in (1, channels):
+        raise InputError(
+            f"{key} has {len(numbers)} numbers for {channels}-channel images. "
+            "Give one for each channel."
+        )
+    return numbers if len(numbers) == channels else numbers * channels
