@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from lit_alt.errors import InputError
-from lit_alt.reporting.chart_list import with_gaps
+from lit_alt.keys import with_gaps
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
 from lit_alt.runs.names import data_name, method_name

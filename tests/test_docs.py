@@ -77,7 +77,7 @@ def own_imports(monkeypatch):
 
 
 def key_table(keys):
-    rows = (f"| `{name}` | {' | '.join(key)} |" for name, key in keys.items())
+    rows = (f"| `{name}` | {' | '.join(key[:3])} |" for name, key in keys.items())
     return "\n".join(["| Key | Meaning | Equation | Kind |", "|---|---|---|---|", *rows]) + "\n"
 
 

@@ -6,11 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from lit_alt.errors import InputError
-from lit_alt.keys import KEYS
-from lit_alt.reporting.chart_list import (
-    GAPS,
-    SCATTERED,
-)
+from lit_alt.keys import GAP_KEYS, KEYS
+from lit_alt.reporting.chart_list import SCATTERED
 from lit_alt.reporting.figures.choice import chosen_figure
 from lit_alt.reporting.figures.style import save_figure
 from lit_alt.reporting.pages.run_page import run_page
@@ -45,7 +42,7 @@ def write_report(
         study = None
         with suppress(InputError):
             study = read_study(folder)
-        check_recorded("--term", term, study, known=[*KEYS, *GAPS])
+        check_recorded("--term", term, study, known=[*KEYS, *GAP_KEYS])
     if out.suffix in FIGURE_SUFFIXES:
         save_figure(chosen_figure(folder, select(folder, **view), figure, term), out)
     elif is_run_folder(folder):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from lit_alt.reporting.chart_list import GAP, is_per_cent, words_for
+from lit_alt.keys import GAP, describe, is_per_cent
 from lit_alt.runs.validity import NOT_CERTIFIED, VACUOUS
 from lit_alt.study import findings, paper
 from lit_alt.study.findings import Term
@@ -120,7 +120,7 @@ def _metric_table(comparison: Comparison) -> Table:
         notes += _paper_notes(groups)
     notes += findings.caveats_of(comparison)
     notes += [f"{group.name}: {note}." for group in groups for note in findings.group_notes(group)]
-    title = f"{comparison.name}: {words_for(metric)}{' (%)' * is_per_cent(metric)}"
+    title = f"{comparison.name}: {describe(metric).label}{' (%)' * is_per_cent(metric)}"
     return Table(title, list(columns), list(map(list, zip(*columns.values(), strict=True))), notes)
 
 
@@ -158,7 +158,7 @@ def _difference_table(comparison: Comparison) -> Table:
     ]
     header = ["Method", "Against", "Difference", INTERVAL, "Kind"]
     unit = " (percentage points)" * is_per_cent(metric)
-    title = f"{comparison.name}: differences in {words_for(metric)}{unit}"
+    title = f"{comparison.name}: differences in {describe(metric).label}{unit}"
     return Table(title, header, rows, notes, text_columns=2)
 
 
@@ -221,7 +221,7 @@ def _cell(group: Group, key: str, with_status: bool = True, of_planned: bool = F
 
 
 def _heading(key: str) -> str:
-    words = words_for(key)
+    words = describe(key).label
     return (words if words == key else words[0].upper() + words[1:]) + " (%)" * is_per_cent(key)
 
 

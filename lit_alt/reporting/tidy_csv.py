@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lit_alt.reporting.chart_list import GAP, is_per_cent
+from lit_alt.keys import GAP, is_per_cent
 from lit_alt.reporting.formats import printable
 from lit_alt.reporting.spreadsheet import as_text, for_excel
 from lit_alt.study import findings, paper

@@ -16,7 +16,8 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.loggers.logger import rank_zero_experiment
 from lightning.pytorch.utilities import rank_zero_only
 
-from lit_alt.reporting.chart_list import VIEWS, kind_of, with_gaps
+from lit_alt.keys import describe, with_gaps
+from lit_alt.reporting.chart_list import VIEWS
 from lit_alt.reporting.wandb_client import (
     CONNECT_TIMEOUT_S,
     FINISH_TIMEOUT_S,
@@ -99,7 +100,7 @@ class WandbRunLogger(Logger):
             upload = f"To upload: {sync} {shlex.quote(run.settings.sync_dir)}"
             where = f"W&B ran offline. {upload}" if run.offline else f"W&B: {run.url}"
             values = with_gaps(result or {})
-            bounds = (key for key in values if kind_of(key) == CERTIFIED)
+            bounds = (key for key in values if describe(key).kind == CERTIFIED)
             run.summary.update(values | {f"status/{k}": status_of(k, values) for k in bounds})
             try:
                 run.finish(exit_code=0 if result else 1)

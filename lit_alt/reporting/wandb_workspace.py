@@ -5,7 +5,8 @@ from typing import Any
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
-from lit_alt.reporting.chart_list import GAP, SCATTERED, SECTIONS, VIEWS, Chart, kind_of
+from lit_alt.keys import GAP, describe
+from lit_alt.reporting.chart_list import SCATTERED, SECTIONS, VIEWS, Chart
 from lit_alt.runs.names import WANDB_GROUPS
 
 TABLE = "table1"
@@ -61,7 +62,7 @@ def _test_errors() -> panels.BarPlot:
 
 def _scatter_plot(term: str) -> panels.ScatterPlot:
     return panels.ScatterPlot(
-        title=f"The gap against {term} ({kind_of(term)})",
+        title=f"The gap against {term} ({describe(term).kind})",
         x=panels.SummaryMetric(term),
         y=panels.SummaryMetric(GAP),
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from lit_alt.reporting.chart_list import GAP, kind_of, with_gaps
+from lit_alt.keys import GAP, describe, with_gaps
 from lit_alt.reporting.summary import caveats
 from lit_alt.runs.identity import digest
 from lit_alt.runs.names import method_name
@@ -85,13 +85,15 @@ def summary_of(group: Group, key: str = TEST_ERROR) -> Summary | None:
 
 def status_in(groups: Sequence[Group], key: str) -> str:
     """Say what a key's values may be called. A bound has the status of its worst run."""
-    if kind_of(key) != CERTIFIED and key != CERTIFICATE:
-        return kind_of(key)
+    if describe(key).kind != CERTIFIED and key != CERTIFICATE:
+        return describe(key).kind
     if any(group.candidates for group in groups):  # The held-out split chose among several.
         return NOT_CERTIFIED
     results = [run.result for group in groups for run in group.trials if key in run.result]
-    # A certificate's own conditions were checked when it was made.
-    found = {status_of(key, r) or (VACUOUS if r[key] >= 1 else CERTIFIED) for r in results}
+    if key == CERTIFICATE:  # Its conditions were checked when it was made.
+        found = {VACUOUS if result[key] >= 1 else CERTIFIED for result in results}
+    else:
+        found = {status_of(key, result) for result in results}
     return next((status for status in (NOT_CERTIFIED, VACUOUS, CERTIFIED) if status in found), "")
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lit_alt.errors import InputError
-from lit_alt.reporting.chart_list import GAP, with_gaps
+from lit_alt.keys import GAP, with_gaps
 from lit_alt.reporting.tables import NOTHING, Table
 from lit_alt.runs.identity import digest, is_under
 from lit_alt.runs.names import data_name

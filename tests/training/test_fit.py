@@ -31,7 +31,9 @@ def test_the_folder_holds_the_record(finished_run):
     assert files == record | {"views.png"}
     rows, result = rows_of(finished_run), result_of(finished_run)
     assert [row["epoch"] for row in rows] == [0, 1, 2]
-    recorded = {key for key in KEYS if not key.startswith(("test/", "measure/", "train/conf"))}
+    recorded = {
+        key for key in KEYS if not key.startswith(("test/", "measure/", "train/conf", "cert"))
+    }
     assert all(set(map(table_name, row)) == recorded for row in rows)
     assert result.items() >= rows[-1].items()
     assert result["sizes"] == {"train": 130, "labelled": 130, "val": 51, "test": 61}

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lit_alt.errors import InputError
-from lit_alt.keys import table_name
-from lit_alt.reporting.chart_list import Chart, with_gaps, words_for
+from lit_alt.keys import describe, table_name, with_gaps
+from lit_alt.reporting.chart_list import Chart
 from lit_alt.reporting.figures.method_looks import Looks
 from lit_alt.reporting.figures.style import (
     STEPS,
@@ -157,4 +157,4 @@ def _against_epochs(figure: Figure, chart: Chart) -> Figure:
 
 def _legend(key: str, status: str) -> str:
     mark = f" ({status})" * (status in (VACUOUS, NOT_CERTIFIED))
-    return plain(words_for(key, brief=True) + mark, 44).lstrip("_")
+    return plain(describe(key).short_label + mark, 44).lstrip("_")

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from lit_alt.reporting.chart_list import GAP
+from lit_alt.keys import GAP
 from lit_alt.reporting.figures.style import FONT_POINTS, PaperFigure, plain, style_panel
 from lit_alt.study.ranking import TERMS, Ranking
 

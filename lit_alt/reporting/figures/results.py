@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lit_alt.reporting.chart_list import GAP, words_for
+from lit_alt.keys import GAP, describe
 from lit_alt.reporting.figures.method_looks import MARKERS, Looks, looks_of
 from lit_alt.reporting.figures.style import (
     FONT_POINTS,
@@ -116,5 +116,5 @@ def _draw_gaps(axes: Any, groups: Sequence[Group], term: str, looks: Looks) -> N
 def _axis_label(groups: Sequence[Group], key: str) -> str:
     status = status_in(groups, key)
     is_validation = key == VALIDATION_ERROR and all(map(has_validation, groups[0].trials))
-    words = "validation error" if is_validation else words_for(key)
+    words = "validation error" if is_validation else describe(key).label
     return words + f" ({status})" * (status not in ("", "exact"))

@@ -9,7 +9,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from lit_alt.reporting.chart_list import is_per_cent
+from lit_alt.keys import is_per_cent
 from lit_alt.reporting.formats import printable
 from lit_alt.utils.files import atomic_writer
 

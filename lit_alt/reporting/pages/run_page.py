@@ -8,13 +8,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from lit_alt.keys import KEYS, table_name
+from lit_alt.keys import GAP_KEYS, KEYS, describe, table_name
 from lit_alt.reporting.certificate_text import certificate_lines
-from lit_alt.reporting.chart_list import (
-    GAPS,
-    Chart,
-    own_charts,
-)
+from lit_alt.reporting.chart_list import Chart, own_charts
 from lit_alt.reporting.figures.curves import Rows, run_curves
 from lit_alt.reporting.pages import sentences
 from lit_alt.reporting.pages.markup import chart_sections, png_url, render_page, svg_urls
@@ -66,9 +62,9 @@ def run_page(
 def _described_values(values: Mapping[str, Any]) -> Iterable[tuple[str, float, str, str, str]]:
     """Yield each recorded number with its meaning, equation and status. A user's own have none."""
     names, order = values.get("data", {}).get("class_names") or [], [*KEYS]
-    keys = [key for key in numbers_of(values) if key not in (*GAPS, "format_version", "seed")]
+    keys = [key for key in numbers_of(values) if key not in (*GAP_KEYS, "format_version", "seed")]
     for key in sorted(keys, key=lambda key: [*order, table_name(key)].index(table_name(key))):
-        meaning, equation, _ = KEYS.get(table_name(key), ("", "", ""))
+        meaning, equation = describe(key)[:2]
         if (label := re.search(r"/class_(?:error/)?(\d+)$", key)) and int(label[1]) < len(names):
             meaning = meaning.replace("class Y", f"the class {names[int(label[1])]}")
         yield key, values[key], meaning, equation, status_of(key, values)

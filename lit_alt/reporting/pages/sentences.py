@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from lit_alt.reporting.chart_list import GAP, is_per_cent, with_gaps, words_for
+from lit_alt.keys import GAP, describe, is_per_cent, with_gaps
 from lit_alt.reporting.summary import BOUND_LOSSES
 from lit_alt.reporting.tables import INTERVAL, in_unit, interval_of
 from lit_alt.runs.validity import CERTIFIED, broken_conditions, is_vacuous, status_of
@@ -76,7 +76,7 @@ def about_study(study: Study, of_each: bool) -> list[str]:
     if overall := findings.ranked(Comparison("", winners, metric := comparisons[0].metric)):
         mean = fmean(findings.values_by_seed(overall[0], metric).values())
         sentences.append(
-            f"The best mean {words_for(metric)} of all is {_with_unit(mean, metric)}, "
+            f"The best mean {describe(metric).label} of all is {_with_unit(mean, metric)}, "
             f"for {overall[0].family}."
         )
     return [" ".join(sentences)]
@@ -88,7 +88,7 @@ def about_comparison(comparison: Comparison) -> list[str]:
     sentences = []
     if ranked and (mean := findings.summary_of(best := ranked[0], metric)):
         sentences.append(
-            f"{best.family} has {'the best' if ranked[1:] else 'this'} mean {words_for(metric)} "
+            f"{best.family} has {'the best' if ranked[1:] else 'this'} mean {describe(metric).label} "
             f"over {mean.n} seed{'s' * (mean.n > 1)}: {_with_unit(mean.mean, metric)}."
         )
         first = next(group for group in groups if any(group is other for other in ranked))

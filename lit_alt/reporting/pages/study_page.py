@@ -6,13 +6,9 @@ from typing import Any
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from lit_alt.keys import describe
 from lit_alt.reporting import tables
-from lit_alt.reporting.chart_list import (
-    ERROR_CURVES,
-    SCATTERED,
-    Chart,
-    words_for,
-)
+from lit_alt.reporting.chart_list import ERROR_CURVES, SCATTERED, Chart
 from lit_alt.reporting.figures.curves import MOST_CURVES, method_curves, read_curves
 from lit_alt.reporting.figures.method_looks import Looks, looks_of
 from lit_alt.reporting.figures.ranking import ranking_figure
@@ -92,6 +88,6 @@ def _part(comparison: Comparison, term: str, looks: Looks, among: int) -> dict[s
 
 def _scatters(groups: Sequence[Group], term: str, looks: Looks) -> Pictures:
     return svg_urls(
-        (f"The gap against the {words_for(key)}", gap_figure(groups, key, looks))
+        (f"The gap against the {describe(key).label}", gap_figure(groups, key, looks))
         for key in dict.fromkeys([term, *SCATTERED])
     )
