@@ -10,7 +10,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from lit_alt.config.corrections import what_was_corrected
 from lit_alt.config.merging import Dotted, Section, compose
 from lit_alt.config.parser import dump, parse
 from lit_alt.config.resolved import Config
@@ -19,6 +18,7 @@ from lit_alt.config.yaml_files import check_nesting, parse_yaml, read_layers
 from lit_alt.errors import InputError
 from lit_alt.runs.escaping import escaped
 from lit_alt.runs.identity import Purpose, describe_differences, flatten
+from lit_alt.runs.migrations import what_was_corrected
 
 log = logging.getLogger(__name__)
 

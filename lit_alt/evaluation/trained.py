@@ -63,7 +63,7 @@ class Trained:
             **{key: value for key, value in result.items() if "/" not in key},
             **{key: self.checkpoint[key] for key in known if key in self.checkpoint},
             "kept_checkpoint": self.path.name != self.folder.checkpoint.name,
-            "validity": {},
+            "heldout_is_a_prefix": False,
         }
 
     def test_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:

@@ -8,6 +8,7 @@ import torch
 
 from lit_alt.errors import InputError
 from lit_alt.runs.folder import check_format_version
+from lit_alt.runs.migrations import upgraded_checkpoint
 from lit_alt.utils.files import read_error
 
 
@@ -20,7 +21,7 @@ def check_archive(path: Path) -> None:
 
 
 def read_checkpoint(path: Path, tensors: bool = True) -> dict[str, Any]:
-    """Read and verify a checkpoint. Without `tensors`, their values are neither."""
+    """Read a checkpoint and verify its checksums. With `tensors=False`, skip the tensors' data."""
     try:
         if tensors:
             check_archive(path)
@@ -33,4 +34,4 @@ def read_checkpoint(path: Path, tensors: bool = True) -> dict[str, Any]:
             "Restore it from a copy, or train again in a new --run_dir."
         ) from error
     check_format_version(checkpoint, path)
-    return checkpoint
+    return upgraded_checkpoint(checkpoint)

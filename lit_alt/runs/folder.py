@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from lit_alt.errors import InputError
+from lit_alt.runs.migrations import upgraded_result
 from lit_alt.utils.files import expand_home, read_error, write_error, write_text
 
 FORMAT_VERSION = 1
@@ -109,4 +110,4 @@ class RunFolder:
         except OSError as error:
             raise read_error(self.result, error) from error
         check_format_version(result, self.result)
-        return result
+        return upgraded_result(result)

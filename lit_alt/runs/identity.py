@@ -1,9 +1,11 @@
-"""The one answer to "is this the same experiment?", and the keys that it depends on."""
+"""The one answer to "is this the same experiment?", from the table of settings."""
 
 import hashlib
 import json
 from collections.abc import Iterator
 from typing import Any, Literal
+
+from lit_alt.config.settings import SETTINGS, Affects, is_optional, setting
 
 Settings = dict[str, Any]
 # Why two configs are compared, which decides the keys in which they may differ.
@@ -11,77 +13,12 @@ Purpose = Literal["exact", "resume", "pool", "evaluate"]
 
 METHOD, OPTIMIZER = "model.regularizer", "model.optimizer"
 MOST_DIFFERENCES_SHOWN = 6
-# Where and how fast a run goes, and what it shows on the way.
-FREE_ON_RESUME = (
-    "checkpoint_minutes",
-    "bounds.measures",
-    "data.root",
-    "model.compile",
-    "trainer.accelerator",
-    "trainer.benchmark",
-    "trainer.default_root_dir",
-    "trainer.detect_anomaly",
-    "trainer.devices",
-    "trainer.enable_model_summary",
-    "trainer.enable_progress_bar",
-    "trainer.log_every_n_steps",
-    "trainer.logger",
-    "trainer.num_nodes",
-    "trainer.num_sanity_val_steps",
-    "trainer.profiler",
-    "trainer.strategy",
-)
-# These change the earlier rows or the files, and at most the rounding of the last.
-FREE_ON_POOLING = (
-    *FREE_ON_RESUME,
-    "seed_everything",
-    "bounds.every_n_epochs",
-    "trainer.enable_checkpointing",
-)
-# What the weights mean, and which images they were trained on.
-FIXED_ON_EVALUATION = (
-    "seed_everything",
-    "model.backbone",
-    "data.class_path",
-    "data.train_size",
-    "data.val_size",
-    "data.labelled_size",
-    "data.label_noise",
-    "data.reference_size",
-    "data.resize",
-    "data.mean",
-    "data.std",
-    "model.init_from",
-)
-# Keys that the earliest runs lack, each with the value that those runs behaved as if they had.
-EARLY_KEYS = {
-    "data.label_noise": 0.0,
-    "data.reference_size": 0,
-    "bounds.clip": None,
-    "bounds.cutout_size": None,
-    "bounds.sample_share": 0.1,
-    "bounds.variation_images": None,
-}
-# Every key that has been added since version 0.1, with its default. At that value a key counts as
-# absent, so that it changes no default folder and splits no table.
-ADDED_KEYS: Settings = {
-    "checkpoint_minutes": 0.0,
-    "model.fast_math": False,
-    "data.label_column": None,
-    "bounds.measures": None,
-    "data.policy": None,
-    "data.unlabelled_ratio": 1,
-    "data.resize": None,
-    "data.mean": None,
-    "data.std": None,
-    "model.init_from": None,
-    "model.lr_schedule": "step",
-    "model.lr_warmup": 0.0,
-    "model.label_smoothing": 0.0,
-    "model.mixup": 0.0,
-    "model.cutmix": 0.0,
-    "model.backbone.uniform_norm_scale": False,
-    "model.regularizer.shared_flip": False,
+# For each purpose, the least that a setting must affect for a difference in it to count.
+COUNTED_FROM = {
+    "exact": Affects.NOTHING,
+    "resume": Affects.RUN,
+    "pool": Affects.EXPERIMENT,
+    "evaluate": Affects.WEIGHTS,
 }
 
 
@@ -99,29 +36,32 @@ def is_under(key: str, sections: tuple[str, ...]) -> bool:
 
 
 def without_added_defaults(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The config without those of `ADDED_KEYS` that have their default."""
+    """Return the config without the optional keys that are at their default."""
     kept = {}
     for name, value in config.items():
         key = prefix + name
-        if isinstance(value, dict):
-            inner = without_added_defaults(value, prefix if name == "init_args" else f"{key}.")
-            if inner or not value:
+        if is_optional(key) and value == _default(key) and setting(key).named_beside not in config:
+            continue
+        if isinstance(value, dict) and value:
+            inner_prefix = prefix if name == "init_args" else f"{key}."
+            if inner := without_added_defaults(value, inner_prefix):
                 kept[name] = inner
-        elif key not in ADDED_KEYS or value != ADDED_KEYS[key]:
+        else:
             kept[name] = value
     return kept
 
 
 def experiment_settings(config: dict[str, Any], purpose: Purpose = "pool") -> Settings:
-    """The flat settings that two runs must share to be the same experiment, for a purpose."""
-    flat = EARLY_KEYS | dict(flatten(without_added_defaults(config)))
-    if purpose == "evaluate":
-        return {key: value for key, value in flat.items() if is_under(key, FIXED_ON_EVALUATION)}
+    """Return the flat settings that two runs must share to be the same, for a purpose."""
+    flat = {key: row.default for key, row in SETTINGS.items() if row.always_named}
+    flat.update(flatten(without_added_defaults(config)))
     # A callback may act on what validation finds, and then its frequency matters.
     if purpose == "pool" and not flat.get("trainer.callbacks"):
         flat.pop("trainer.check_val_every_n_epoch", None)
-    free = {"exact": (), "resume": FREE_ON_RESUME, "pool": FREE_ON_POOLING}[purpose]
-    return {key: value for key, value in flat.items() if not is_under(key, free)}
+    counted = {key: v for key, v in flat.items() if setting(key).affects >= COUNTED_FROM[purpose]}
+    if purpose == "evaluate":  # The seed drew the images that the weights were trained on.
+        counted["seed_everything"] = flat.get("seed_everything")
+    return counted
 
 
 def differences(
@@ -130,7 +70,7 @@ def differences(
     """Both values of each key that makes two configs different experiments, for a purpose."""
     before, after = (experiment_settings(config, purpose) for config in (first, second))
     return {
-        key: (before.get(key, ADDED_KEYS.get(key)), after.get(key, ADDED_KEYS.get(key)))
+        key: (before.get(key, _default(key)), after.get(key, _default(key)))
         for key in before | after
         if digest(before.get(key)) != digest(after.get(key))
     }
@@ -140,8 +80,9 @@ def describe_differences(stored: dict[str, Any], given: dict[str, Any], purpose:
     """The first few differences, a line each, or "" if there are none."""
     found = differences(stored, given, purpose).items()
     lines = [f"  {key}: {then} in the run, {now} now" for key, (then, now) in found]
-    more = len(lines) - MOST_DIFFERENCES_SHOWN
-    return "\n".join(lines[:MOST_DIFFERENCES_SHOWN] + [f"  and {more} more"] * (more > 0))
+    if len(lines) > MOST_DIFFERENCES_SHOWN:
+        lines[MOST_DIFFERENCES_SHOWN:] = [f"  and {len(lines) - MOST_DIFFERENCES_SHOWN} more"]
+    return "\n".join(lines)
 
 
 def method_part(settings: Settings) -> Settings:
@@ -163,3 +104,7 @@ def is_config(config: Any) -> bool:
     flat = dict(flatten(config)) if isinstance(config, dict) else {}
     classes = flat.get("data.class_path"), flat.get("model.regularizer.class_path")
     return isinstance(flat.get("seed_everything"), int) and all(isinstance(c, str) for c in classes)
+
+
+def _default(key: str) -> Any:
+    return SETTINGS[key].default if is_optional(key) else None

@@ -1,6 +1,6 @@
 """Decides from a run's record whether its bounds are certified. Every output asks here.
 
-A record is a result.json of any version, or a part of one, such as a row of metrics.jsonl.
+A record is a result.json as `RunFolder` reads it, or a part of one, such as a row of metrics.jsonl.
 """
 
 from collections.abc import Mapping
@@ -28,15 +28,12 @@ def broken_conditions(result: Record) -> list[str]:
         `if not broken_conditions(run.result): print(run.result["bound/zero_one/direct"])`
     """
     reasons = heldout_uses(result)
-    sizes, checksums = result.get("sizes", {}), result.get("checksums", {})
-    size, count = sizes.get("val") or sizes.get("test", 0), result.get("heldout/count", 0)
-    copies = result.get("copies", {}).get("heldout", 0)
-    if "validity" not in result:  # Earlier versions drew no sample, and left no copy out.
-        if 0 < count < size:
-            reasons.append(f"only the first {count:,} held-out images were evaluated")
-        if not sizes.get("val") and checksums.get("train", "") == checksums.get("test"):
-            copies = size
-    if 0 < size == copies:
+    sizes = result.get("sizes", {})
+    size = sizes.get("val") or sizes.get("test", 0)
+    if result.get("heldout_is_a_prefix"):
+        count = result.get("heldout/count", 0)
+        reasons.append(f"only the first {count:,} held-out images were evaluated")
+    if 0 < size == result.get("copies", {}).get("heldout", 0):
         reasons.append("every held-out image is a copy of a training image")
     if result.get("test_is_rebalanced") and not sizes.get("val"):
         reasons.append("data.test_size drew equal classes from a test set that has unequal ones")
@@ -86,8 +83,7 @@ def selected_on_test(result: Record) -> list[str]:
 
 
 def verdict(result: Record) -> dict[str, Any]:
-    """Return what result.json stores as `validity`, for a result that this version measured."""
-    result = {**result, "validity": {}}
+    """Return what result.json stores as `validity`."""
     bounds = (key for key in result if key in KEYS and KEYS[key].kind == CERTIFIED)
     return {
         "broken_conditions": broken_conditions(result),

@@ -7,9 +7,9 @@ from pathlib import Path
 from statistics import mode
 from typing import Any, NamedTuple, TypeVar
 
+from lit_alt.config.settings import SETTINGS, is_optional, setting
 from lit_alt.errors import InputError, did_you_mean
 from lit_alt.runs.identity import (
-    ADDED_KEYS,
     METHOD,
     Settings,
     digest,
@@ -24,14 +24,6 @@ from lit_alt.study.same_images import identify_images, own_root
 Item = TypeVar("Item")
 
 TEST_ERROR, VALIDATION_ERROR = "test/error", "heldout/error"
-# Validation error chooses these, as it does the rates and strengths under `model`.
-RECIPE_KEYS = (
-    "data.batch_size",
-    "data.policy",
-    "data.unlabelled_ratio",
-    "model.lr_milestones",
-    "model.lr_schedule",
-)
 
 
 @dataclass(frozen=True)
@@ -157,7 +149,10 @@ def _checked_sections(
     by: Sequence[str], placed: list[tuple[StoredRun, Settings]]
 ) -> tuple[str, ...]:
     sections = tuple(key.replace(".init_args", "").removesuffix(".class_path") for key in by)
-    keys = {*ADDED_KEYS, *(key for run, shared in placed for key in (*run.settings, *shared))}
+    keys = {
+        *filter(is_optional, SETTINGS),
+        *(key for run, shared in placed for key in (*run.settings, *shared)),
+    }
     for section in sections:
         if not any(is_under(key, (section,)) for key in keys):
             known = {key.removesuffix(".class_path") for key in keys}
@@ -187,7 +182,7 @@ def _sort(
 def _is_tunable(key: str, value: Any) -> bool:
     """Whether a setting is a rate, a strength or a part of the recipe. A depth is not."""
     is_number = type(value) is float or (type(value) is int and key.startswith("model.optimizer."))
-    return key in RECIPE_KEYS or (key.startswith("model.") and is_number)
+    return setting(key).recipe or (key.startswith("model.") and is_number)
 
 
 def _fixed(settings: Settings) -> Settings:

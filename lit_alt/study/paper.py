@@ -1,6 +1,7 @@
 """Table 1 of Kawaguchi et al. (arXiv 1802.07426), and the recipe that its figures belong to."""
 
-from lit_alt.runs.identity import ADDED_KEYS, METHOD, Settings, is_under, method_part, shared_part
+from lit_alt.config.settings import is_optional
+from lit_alt.runs.identity import METHOD, Settings, is_under, method_part, shared_part
 from lit_alt.runs.names import METHODS, data_name, spelled
 from lit_alt.utils.statistics import Summary
 
@@ -78,7 +79,7 @@ def method_changes(settings: Settings) -> list[str]:
 
 def _is_added(key: str) -> bool:
     """Whether a key is newer than the recipe. Settings hold it only if it is not the default."""
-    return key in ADDED_KEYS or f"{METHOD}.{key}" in ADDED_KEYS
+    return is_optional(key) or is_optional(f"{METHOD}.{key}")
 
 
 def _method(settings: Settings) -> str:

@@ -3,16 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from lit_alt.config.settings import keys_that_draw
 from lit_alt.runs.identity import digest
 from lit_alt.runs.names import DATA_SETS
 from lit_alt.runs.stored import StoredRun
-
-# With any of these keys, the split's checksum changes with the seed.
-DRAWN_BY_SEED = {
-    "train": ("data.train_size", "data.val_size", "data.reference_size", "data.label_noise"),
-    "val": ("data.val_size",),
-    "test": ("data.test_size",),
-}
 
 
 def identify_images(runs: Sequence[StoredRun]) -> list[str]:
@@ -62,5 +56,5 @@ def _fixed_checksums(run: StoredRun) -> dict[str, str]:
         split: checksum
         for split, checksum in run.result["checksums"].items()
         if (_is_ours(run) or split == "test")
-        and not any(run.settings.get(key) for key in DRAWN_BY_SEED.get(split, ()))
+        and not any(run.settings.get(key) for key in keys_that_draw(split))
     }

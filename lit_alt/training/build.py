@@ -10,7 +10,6 @@ from lightning.pytorch import Callback, Trainer, seed_everything
 
 from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.config import data_section
-from lit_alt.config.corrections import what_was_corrected
 from lit_alt.config.loading import with_current_defaults
 from lit_alt.config.parser import parse, run_parser
 from lit_alt.config.resolved import Config
@@ -22,6 +21,7 @@ from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.default_folder import default_folder
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
+from lit_alt.runs.migrations import what_was_corrected
 from lit_alt.runs.names import wandb_groups
 from lit_alt.training.other_checkpoints import OtherCheckpoints
 from lit_alt.training.recorder import Recorder

@@ -14,6 +14,7 @@ from lit_alt.data import Split
 from lit_alt.data.loaders import EvaluationLoader, batch_size_for
 from lit_alt.data.splits import is_unbalanced
 from lit_alt.reporting.summary import bound_table, caveats
+from lit_alt.runs.migrations import upgraded_result
 from lit_alt.runs.validity import broken_conditions, selected_on_test, status_of
 from tests.helpers import EXPERIMENTS, ROOT, fit, result_of
 
@@ -76,9 +77,12 @@ def test_a_split_that_chose_the_weights_certifies_nothing(old, path, monitor, ch
 
 
 def test_an_old_runs_partial_evaluation_and_copied_test_set_certify_nothing(old):
-    assert "first 10 " in broken_conditions(old | {"heldout/count": 10})[0]
-    assert not broken_conditions(old | {"heldout/count": 10, "validity": {}})
-    assert "copy" in broken_conditions(old | {"checksums": {"train": "a", "test": "a"}})[0]
+    def broken(changes):
+        return broken_conditions(upgraded_result(old | changes))
+
+    assert "first 10 " in broken({"heldout/count": 10})[0]
+    assert not broken({"heldout/count": 10, "validity": {}})
+    assert "copy" in broken({"checksums": {"train": "a", "test": "a"}})[0]
 
 
 def test_selection_reaches_the_terminal_and_the_result(capsys):

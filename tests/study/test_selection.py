@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from lit_alt.cli import main
+from lit_alt.config.settings import SETTINGS, Setting, is_optional
 from lit_alt.reporting.pages import markup
 from lit_alt.runs import identity
 from lit_alt.study import paper
@@ -144,14 +145,14 @@ def test_bad_options_get_a_short_error(runs, capsys, flags, expected):
 
 
 def test_an_added_key_departs_from_the_paper_only_when_it_is_set(runs, monkeypatch):
-    monkeypatch.setitem(identity.ADDED_KEYS, "model.newer", True)
+    monkeypatch.setitem(SETTINGS, "model.newer", Setting(default=True))
 
     def changes(settings):
         config = runs.config("standard", 0, settings)
         return set(paper.recipe_changes(identity.experiment_settings(config)))
 
     plain = changes({})
-    assert not {change.partition("=")[0] for change in plain} & set(identity.ADDED_KEYS)
+    assert not any(is_optional(change.partition("=")[0]) for change in plain)
     assert changes({"model.newer": True}) == plain
     assert changes({"model.newer": False}) - plain == {"model.newer=false"}
 

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from lit_alt.config.corrections import what_was_corrected
 from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.migrations import what_was_corrected
 from tests.helpers import TINY, config_of, error_of, fit, fit_arguments, parts_of, result_of
 from tests.sweep.harness import OUT, SWEEP, write_sweep
 
