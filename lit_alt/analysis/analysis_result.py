@@ -8,10 +8,10 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from lit_alt.analysis import pictures
-from lit_alt.analysis.bound_table import Bound, bounds_in, format_table, kind_of
+from lit_alt.analysis.bound_table import Bound, bounds_in, format_table, kind_in_run
 from lit_alt.measures.scores import Scores
 from lit_alt.measures.surfaces import Surfaces
-from lit_alt.measures.terms import Settings
+from lit_alt.measures.terms import TermSettings
 from lit_alt.reporting.figures.style import save_figure
 from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.runs.validity import broken_conditions
@@ -36,7 +36,7 @@ class Analysis:
     """
 
     terms: dict[str, float]
-    settings: Settings
+    settings: TermSettings
     train: Scores
     heldout: Scores
     surfaces: Surfaces | None
@@ -86,7 +86,7 @@ class Analysis:
             "lit_alt": __version__,
             **about,
             **dict(sorted(self.terms.items())),
-            "kinds": {key: kind_of(key, known) for key in sorted(self.terms)},
+            "kinds": {key: kind_in_run(key, known) for key in sorted(self.terms)},
             "broken_conditions": broken_conditions(known),
             "bounds": [bound._asdict() for bound in self.bounds],
             "settings": asdict(self.settings),

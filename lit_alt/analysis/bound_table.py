@@ -23,7 +23,7 @@ class Bound(NamedTuple):
     vacuous: bool
 
 
-def kind_of(key: str, record: Record) -> str:
+def kind_in_run(key: str, record: Record) -> str:
     """Return the key's status, with "certified" for a bound that holds but is vacuous."""
     return status_of(key, record).replace(VACUOUS, CERTIFIED)
 
@@ -34,7 +34,7 @@ def bounds_in(terms: Record) -> list[Bound]:
 
     def add(of: str, method: str, key: str, observed: float) -> None:
         if key in terms:
-            kind = kind_of(key, terms)
+            kind = kind_in_run(key, terms)
             rows.append(Bound(of, method, key, observed, terms[key], kind, is_vacuous(key, terms)))
 
     for loss, name in BOUND_LOSSES.items():

@@ -21,7 +21,13 @@ from lit_alt.measures.images import Images
 from lit_alt.measures.loaders import DatasetImages, images_of
 from lit_alt.measures.passes import Head, Pass, run_pass
 from lit_alt.measures.surfaces import Grids, grid_nodes
-from lit_alt.measures.terms import Settings, Terms, head_radius, on_unit_cube, with_trivial_bounds
+from lit_alt.measures.terms import (
+    Terms,
+    TermSettings,
+    head_radius,
+    on_unit_cube,
+    with_trivial_bounds,
+)
 from lit_alt.theory.decompositions import by_class_bounds, shuffled_discrepancy
 from lit_alt.theory.margins import ramp_loss
 
@@ -58,7 +64,7 @@ def analyze(
         initial: A WideResNet as it was before training. Without it, norms are distances from 0.
         progress: Whether to show a progress bar.
     """
-    settings = Settings(gamma, delta, clip, cutout_size, variation_images)
+    settings = TermSettings(gamma, delta, clip, cutout_size, variation_images)
     device = next(chain(network.parameters(), network.buffers()), torch.empty(0)).device
     frozen, to_device = FrozenNetwork(network, device), partial(move_data_to_device, device=device)
     notes = []
@@ -77,7 +83,7 @@ def analyze_images(
     network: FrozenNetwork,
     train_images: Images,
     heldout_images: Images,
-    settings: Settings,
+    settings: TermSettings,
     initial: norms.Weights | None,
     notes: list[str],
     progress: bool,
@@ -140,7 +146,7 @@ def _initial_weights(network: nn.Module, initial: nn.Module | None) -> norms.Wei
     return weights
 
 
-def _ramp_terms(train: Pass, heldout: Pass, settings: Settings) -> Terms:
+def _ramp_terms(train: Pass, heldout: Pass, settings: TermSettings) -> Terms:
     seen, unseen = (ramp_loss(part.scores.margins, settings.gamma) for part in (train, heldout))
     product, certified = by_class_bounds(
         seen, train.scores.labels, unseen, heldout.scores.labels, train.classes, settings.delta

@@ -8,7 +8,6 @@ from typing import Any, cast
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
-from lightning.pytorch.utilities.model_helpers import is_overridden
 from torch import Tensor, nn
 from torch.utils.data import DistributedSampler
 
@@ -22,6 +21,7 @@ from lit_alt.measures.scores import Scores
 from lit_alt.module import Classifier
 from lit_alt.runs.validity import broken_conditions
 from lit_alt.utils.layers import linear_calls
+from lit_alt.utils.lightning_fixes import as_validation_gets_it, datamodule_of, overrides_hook
 
 FULL_PRECISION_TOLERANCE = 1e-5
 GIVE_TRAIN_DATA = "Give GeneralizationBounds(train_data=...) the training set without augmentation."
@@ -156,7 +156,7 @@ class UserModuleAdapter(ModuleAdapter):
         self.module.log_dict(floats, sync_dist=True, rank_zero_only=True)
 
     def _pool_rows(self, images: Images) -> bool:
-        """Gives each rank the images of all. Returns whether their samplers had shared none."""
+        """Give each rank the images of all ranks. Return whether no two ranks had the same one."""
         if not isinstance(images, DatasetImages):
             return False
         drawn = torch.cat(self.network.gather(images.indices))
@@ -180,8 +180,8 @@ class UserModuleAdapter(ModuleAdapter):
 
     def _train_loader(self) -> Any:
         loaders = _loaders(self.trainer.train_dataloader)
-        for owner in self.trainer.datamodule, self.module:  # type: ignore[attr-defined]
-            if not loaders and is_overridden("train_dataloader", owner):  # Under `validate`.
+        for owner in datamodule_of(self.trainer), self.module:
+            if not loaders and overrides_hook(owner, "train_dataloader"):  # Under `validate`.
                 loaders = _loaders(owner.train_dataloader())
         # A pass over a stream might not end, and would change what training sees next.
         if len(loaders) != 1 or not is_indexable(loaders[0]):
@@ -189,9 +189,7 @@ class UserModuleAdapter(ModuleAdapter):
         return loaders[0]
 
     def _to_device(self, batch: Any) -> Any:
-        """Move a batch as Lightning does for validation, with the module's transfer hooks."""
-        batch = self.trainer.precision_plugin.convert_input(batch)
-        return self.trainer.strategy.batch_to_device(self.module._on_before_batch_transfer(batch))
+        return as_validation_gets_it(self.trainer, self.module, batch)
 
 
 def early_stopping_warnings(trainer: Trainer) -> list[str]:
@@ -207,7 +205,7 @@ def network_of(module: LightningModule) -> nn.Module:
     """Return the module itself if it has a `forward`, or else its one child that has weights."""
     if type(module).forward is not LightningModule.forward:
         return module
-    children = [child for child in module.children() if any(True for _ in child.parameters())]
+    children = [child for child in module.children() if list(child.parameters())]
     if len(children) != 1:
         raise InputError(
             f"{type(module).__name__} has no forward, so GeneralizationBounds cannot tell which "
@@ -232,4 +230,6 @@ def _frozen(trainer: Trainer, network: nn.Module) -> FrozenNetwork:
 def _loaders(given: Any) -> list[Any]:
     if isinstance(given, Mapping):
         return list(given.values())
-    return list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+    if isinstance(given, list | tuple):
+        return list(given)
+    return [] if given is None else [given]

@@ -7,7 +7,6 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
-from torch import Tensor
 
 from lit_alt.callbacks.adapters import (
     ClassifierAdapter,
@@ -19,12 +18,15 @@ from lit_alt.callbacks.adapters import (
 from lit_alt.errors import InputError, check_positive, check_range
 from lit_alt.measures import wide_resnet_norms as norms
 from lit_alt.measures.all_terms import Sides, measure_terms, variation_rows
+from lit_alt.measures.frozen import backbone_of
+from lit_alt.measures.initial_weights import InitialWeights
 from lit_alt.measures.interface import Measure
 from lit_alt.measures.measure_list import MeasureList
 from lit_alt.measures.passes import run_pass
 from lit_alt.measures.surfaces import Grids
-from lit_alt.measures.terms import Settings, Terms
+from lit_alt.measures.terms import Terms, TermSettings
 from lit_alt.module import Classifier
+from lit_alt.utils.lightning_fixes import is_last_validation_batch
 
 log = logging.getLogger(__name__)
 
@@ -78,60 +80,46 @@ class GeneralizationBounds(Callback):
                 "bounds.every_n_epochs is 0, so bounds.measures would never be measured. "
                 "Make it the number of epochs, to measure only the last."
             )
-        self.measure_list = MeasureList(measures or ())
+        self.initial = InitialWeights()
+        self.measure_list = MeasureList(measures or (), self.initial)
         self.terms: Terms = {}
-        _ = self.settings
+        _ = self.settings  # Checks their values.
         self._adapter: ModuleAdapter | None = None
         self._measuring = self._has_measured = False
         self._hooks = ExitStack()
         self._noted: set[str] = set()
         self._watched: LightningModule | None = None
-        self._initial: norms.Weights | None = None
-        self._fingerprint: Tensor | None = None
         self._power_iteration = norms.PowerIteration()
 
     @property
-    def settings(self) -> Settings:
-        return Settings(self.gamma, self.delta, self.clip, self.cutout_size, self.variation_images)
-
-    @property
-    def initial_weights(self) -> norms.Weights | None:
-        """A WideResNet's, unless a checkpoint shows that its run began with others."""
-        known = self._initial and norms.has_fingerprint(self._initial, self._fingerprint)
-        return self._initial if known else None
+    def settings(self) -> TermSettings:
+        return TermSettings(
+            self.gamma, self.delta, self.clip, self.cutout_size, self.variation_images
+        )
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._adapter, self._leads = None, trainer.is_global_zero
-        # First, to see the weights that validation saw before a callback that averages weights
-        # swaps them back.
-        trainer.callbacks = sorted(trainer.callbacks, key=lambda other: other is not self)  # type: ignore[attr-defined]
         if self.every_n_epochs and stage in ("fit", "validate"):
             self._network = network_of(pl_module)
         if pl_module is not self._watched:
             # Lightning has not yet loaded any checkpoint, so these are the initial weights.
-            self._watched, network = pl_module, norms.wide_resnet_in(pl_module)
-            self._initial = norms.linear_parts(network) if network else None
+            self._watched = pl_module
+            self.initial.watch_layers(pl_module)
             with suppress(InputError):  # With the terms off, a module need not have one network.
-                self.measure_list.watch(network_of(pl_module))
+                backbone = backbone_of(network_of(pl_module))
+                self.initial.watch_parameters(backbone, copy=bool(self.measure_list.measures))
 
     def state_dict(self) -> dict[str, Any]:
         # A seed cannot rebuild the weights of model.init_from, and their file may not last.
         was_loaded = isinstance(self._watched, Classifier) and self._watched.starting_weights
-        of_measures, stored = self.measure_list.state_dict(bool(was_loaded)), self._fingerprint
-        if self._initial is None:
-            return of_measures
-        return ({"initial": self._initial} if was_loaded else {}) | {
-            "initial_weights": norms.fingerprint(self._initial) if stored is None else stored,
-            "power_iteration": self._power_iteration.vectors,
-            **of_measures,
-        }
+        state = self.initial.state_dict(in_full=bool(was_loaded))
+        if self.initial.layers.tensors:
+            state["power_iteration"] = self._power_iteration.vectors
+        return state
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._initial = state_dict.get("initial", self._initial)
-        self.measure_list.load_state_dict(state_dict)
-        if "initial_weights" in state_dict:
-            self._fingerprint = state_dict["initial_weights"].cpu()
-            self._power_iteration.vectors = dict(state_dict["power_iteration"])
+        self.initial.load_state_dict(state_dict)
+        self._power_iteration.vectors = dict(state_dict.get("power_iteration", {}))
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.every_n_epochs and not trainer.enable_validation:
@@ -142,6 +130,7 @@ class GeneralizationBounds(Callback):
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._measuring, self._seconds = self._is_due(trainer), 0.0
+        self._is_measured = False
         if self._measuring and not (self._adapter and self._adapter.is_current()):
             start = time.perf_counter()
             self._adapter = (
@@ -178,23 +167,16 @@ class GeneralizationBounds(Callback):
             with self._hooks:
                 self._adapter.add_batch(outputs, batch)
             self._seconds += time.perf_counter() - start
+        # Not at the end of the epoch, when another callback may have swapped averaged weights out.
+        if self._measuring and self._adapter and is_last_validation_batch(trainer):
+            self._measure(trainer, self._adapter)
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if not (self._measuring and self._adapter):
-            return
-        start = time.perf_counter()
-        with self._adapter.network.measuring():
-            self.terms = self._measure(trainer, self._adapter)
-        if self.terms:
-            adapter, final = self._adapter, _has_final_weights(trainer)
-            # A faulty measure stops a run only at its first measurement, and never at its end.
-            strict = trainer.state.fn != "fit" or not (final or self._has_measured)
-            sides = adapter.train_images, adapter.heldout_images
-            self.terms |= self.measure_list(adapter.network, *sides, final, strict, self._note)
-            self._has_measured = True
-            self.terms["time/bounds_s"] = self._seconds + time.perf_counter() - start
-            self.terms = self._adapter.network.gather(self.terms)[0]
-            self._adapter.record(self.terms)
+        if self._measuring and self._adapter:
+            if not self._is_measured:  # The loader ended before its stated length.
+                self._measure(trainer, self._adapter)
+            if self.terms:
+                self._adapter.record(self.terms)
 
     def on_exception(self, *_: Any, **__: Any) -> None:
         self._hooks.close()
@@ -205,7 +187,23 @@ class GeneralizationBounds(Callback):
             return False
         return _has_final_weights(trainer) or (trainer.current_epoch + 1) % self.every_n_epochs == 0
 
-    def _measure(self, trainer: Trainer, adapter: ModuleAdapter) -> Terms:
+    def _measure(self, trainer: Trainer, adapter: ModuleAdapter) -> None:
+        """Set `terms` to the bound terms and the measures of the present weights."""
+        start, self._is_measured = time.perf_counter(), True
+        with adapter.network.measuring():
+            self.terms = self._bound_terms(trainer, adapter)
+        if not self.terms:
+            return
+        final = _has_final_weights(trainer)
+        # A faulty measure stops a run only at its first measurement, and never at its end.
+        strict = trainer.state.fn != "fit" or not (final or self._has_measured)
+        sides = adapter.train_images, adapter.heldout_images
+        self.terms |= self.measure_list(adapter.network, *sides, final, strict, self._note)
+        self._has_measured = True
+        self.terms["time/bounds_s"] = self._seconds + time.perf_counter() - start
+        self.terms = adapter.network.gather(self.terms)[0]
+
+    def _bound_terms(self, trainer: Trainer, adapter: ModuleAdapter) -> Terms:
         heldout, images = adapter.heldout_scores(), adapter.train_images
         size = len(images)
         if not _has_final_weights(trainer):
@@ -221,13 +219,14 @@ class GeneralizationBounds(Callback):
         settings, unseen = self.settings, adapter.heldout_images
         count = max(math.ceil(size / SAMPLE_PER_VARIATION_IMAGE), 2)
         rows = variation_rows(unseen, settings, count, self._note)
-        knows_start = self._initial is None or bool(self.initial_weights)
+        start = self.initial.layers
+        knows_start = start.tensors is None or bool(start.verified)
         if not knows_start:
             self._note(
                 "rademacher/log10_* are skipped: the network was not built with the initial "
                 "weights of the resumed run. Build it under the same seed."
             )
-        spectral = (self._initial, self._power_iteration) if knows_start else None
+        spectral = (start.tensors, self._power_iteration) if knows_start else None
         sides = Sides(train, len(images), heldout, unseen)
         return measure_terms(adapter.network, sides, settings, rows, GRIDS, spectral, self._note)[0]
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lit_alt import api
 from lit_alt.cli.flags import OptionParser, parse_flags
+from lit_alt.cli.run_commands import with_run_dir
 from lit_alt.errors import InputError
 from lit_alt.evaluation import certify as certificates
 from lit_alt.evaluation.measure import measure as measure_run
@@ -52,6 +53,5 @@ def _folder_and_rest(command: str, arguments: list[str]) -> tuple[Path, list[str
     """Take the folder, which comes first or as --run_dir, from the other arguments."""
     parser = OptionParser(command)
     parser.add_argument("--run_dir", type=expand_home, required=True)
-    comes_first = bool(arguments) and not arguments[0].startswith("-")
-    options, rest = parser.parse_known_args(["--run_dir"] * comes_first + arguments)
+    options, rest = parser.parse_known_args(with_run_dir(arguments))
     return options.run_dir, rest

@@ -37,8 +37,7 @@ def predict(arguments: list[str]) -> None:
 
 
 def analyze(arguments: list[str]) -> None:
-    names_folder = bool(arguments) and not arguments[0].startswith("-")
-    flags = _flags(["--run_dir"] * names_folder + arguments)
+    flags = _flags(with_run_dir(arguments))
     places = given_values(flags.files, flags.overrides, ("run_dir", "ckpt_path"))
     if places.keys() != {"run_dir"}:
         raise InputError("analyze takes a run's folder, and its last checkpoint: analyze RUN_DIR.")
@@ -48,6 +47,13 @@ def analyze(arguments: list[str]) -> None:
         raise InputError(f"There is no run in {folder.path}. Give a folder that fit wrote.")
     print(evaluate.analyze(_open(flags)[0]))
     print(f"\nResults are in {folder.path}\n  analysis.json, analysis/*.png and *.pdf, report.html")
+
+
+def with_run_dir(arguments: list[str]) -> list[str]:
+    """Turn a folder that comes before the flags into the value of --run_dir."""
+    if arguments and not arguments[0].startswith("-"):
+        return ["--run_dir", *arguments]
+    return arguments
 
 
 def _flags(arguments: list[str]) -> Flags:

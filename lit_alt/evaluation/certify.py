@@ -226,10 +226,7 @@ def _other_run(
 def _classifier(network: FrozenNetwork, data: ImageDataModule) -> Classify:
     def classify(pixels: Tensor) -> Tensor:
         split = Split(pixels.permute(0, 2, 3, 1), torch.zeros(len(pixels)))
-        images = SplitImages.for_module(split, data, network.module)
-        with network.measuring():
-            batches = images.batches(torch.arange(len(split)))
-            return torch.cat([winners(network.logits(some)) for some, _ in batches])
+        return winners(network.logits_on(SplitImages.for_module(split, data, network.module)))
 
     return classify
 

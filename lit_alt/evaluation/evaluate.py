@@ -182,7 +182,7 @@ def analyze(trained: Trained) -> "Analysis":
         train,
         heldout,
         bounds.settings,
-        bounds.initial_weights,
+        bounds.initial.layers.verified,
         notes=caveats(record),
         progress=trained.config["trainer.enable_progress_bar"] is not False,
     )

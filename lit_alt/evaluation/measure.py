@@ -5,14 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from lit_alt.config.loading import Files, Overrides, load_config, override_pairs
 from lit_alt.evaluation.evaluate import restore_finished
 from lit_alt.evaluation.trained import open_trained
 from lit_alt.measures.built_in import BUILT_IN
 from lit_alt.measures.images import SplitImages
-from lit_alt.measures.passes import run_pass
+from lit_alt.measures.scores import Scores
 from lit_alt.runs.stored import add_values
 from lit_alt.theory.margins import zero_one_loss
 from lit_alt.training.process import contained
@@ -46,8 +44,7 @@ def measure(
         log.warning(f"The run keeps the values that training recorded for {', '.join(kept)}.")
     gap = {}
     if "bound/zero_one/train" not in result and "heldout/error" in result:
-        with network.measuring():
-            margins = run_pass(network, train, torch.arange(len(train))).scores.margins
+        margins = Scores.of(network.logits_on(train), train.classes).margins
         gap["bound/zero_one/train"] = float(zero_one_loss(margins).mean())
         gap["bound/zero_one/heldout"] = result["heldout/error"]
     add_values(trained.folder, values | gap)

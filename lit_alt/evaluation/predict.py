@@ -34,7 +34,8 @@ class _ImageFiles(EvaluationImages):
         self.files, images = read_unlabelled(place, trained)
         super().__init__(images, trained)
         self.class_names = trained.class_names
-        log.info(f"Labelling {len(images):,} image{'s' * (len(images) != 1)} from {place}")
+        noun = "image" if len(images) == 1 else "images"
+        log.info(f"Labelling {len(images):,} {noun} from {place}")
         self.preprocessing = trained.preprocessing(stated)
 
 

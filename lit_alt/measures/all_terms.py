@@ -28,7 +28,9 @@ class Sides(NamedTuple):
     heldout_images: Images
 
 
-def variation_rows(images: Images, settings: terms.Settings, default: int, note: Note) -> Tensor:
+def variation_rows(
+    images: Images, settings: terms.TermSettings, default: int, note: Note
+) -> Tensor:
     """Choose the held-out images whose variation is measured. There may be none."""
     count = default if settings.variation_images is None else settings.variation_images
     if count:
@@ -42,7 +44,7 @@ def variation_rows(images: Images, settings: terms.Settings, default: int, note:
 def measure_terms(
     network: FrozenNetwork,
     sides: Sides,
-    settings: terms.Settings,
+    settings: terms.TermSettings,
     rows: Tensor,
     grids: Grids,
     spectral: tuple[Weights | None, ConvNorm] | None,

@@ -12,11 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from lit_alt.data.loaders import batch_size_for
 from lit_alt.errors import InputError, check_range
 from lit_alt.measures.encoder import DEFAULT_ENCODER, DEFAULT_SIZE, Encoder
-from lit_alt.measures.frozen import logits_in
-from lit_alt.measures.images import BATCH_SIZES
+from lit_alt.measures.frozen import logits_of_batches
+from lit_alt.measures.images import pass_size
 from lit_alt.measures.interface import Measure, Samples
 from lit_alt.measures.surrogate import differ, fit_surrogate, winners
 from lit_alt.regularizers.cutout import mask_squares, side_for
@@ -184,9 +183,10 @@ class PathNorm(Measure):
     def __call__(self, network: nn.Module, samples: Samples) -> dict[str, float]:
         squared: Any = copy.deepcopy(network).cpu().double()
         for layer in squared.modules():
+            has_weights = bool(list(layer.parameters(recurse=False)))
             if isinstance(layer, BATCH_NORMS) and layer.running_var is not None:
                 _make_affine(layer)
-            elif not isinstance(layer, nn.Conv2d | nn.Linear) and [*layer.parameters(False)]:
+            elif has_weights and not isinstance(layer, nn.Conv2d | nn.Linear):
                 raise InputError(
                     "Path norm is defined for convolutions, linear layers and batch norms with "
                     f"running statistics, and not for this {type(layer).__name__}."
@@ -263,10 +263,8 @@ BUILT_IN: dict[str, type[Measure]] = {
 
 
 def _logits(network: Any, images: Tensor) -> Tensor:
-    size = BATCH_SIZES.get(images.device.type, BATCH_SIZES["accelerator"])
-    batches = images.split(batch_size_for(size, images.shape))
-    outputs: list[Any] = [logits_in(network(some)) for some in batches]
-    return torch.cat(outputs).detach().cpu().double()
+    batches = images.split(pass_size(images.device, images.shape))
+    return logits_of_batches(network, batches).detach().cpu().double()
 
 
 def _errors(network: Any, images: Tensor, labels: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Runs a classifier for a measurement, without changing it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -10,6 +10,8 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor, nn
 
 from lit_alt.errors import InputError
+from lit_alt.measures.images import Images
+from lit_alt.module import Classifier
 
 Part = TypeVar("Part")
 
@@ -46,17 +48,17 @@ class FrozenNetwork:
                 layer.training = training
 
     def logits(self, images: Tensor) -> Tensor:
-        output = self.module(images)
-        logits = logits_in(output)
-        if logits is None or logits.ndim != 2 or len(logits) != len(images) or logits.shape[1] < 2:
-            found = type(output).__name__ if logits is None else f"shape {tuple(logits.shape)}"
-            raise InputError(
-                f"{type(self.module).__name__} must map {len(images)} images to a row of at least "
-                f"two logits each, and returns {found}."
-            )
+        """Return the logits of one batch."""
+        logits = logits_of_batches(self.module, [images])
         if self.on_pass:
             self.on_pass(len(images))
         return logits
+
+    def logits_on(self, images: Images) -> Tensor:
+        """Return the logits of a whole set of images, on this rank alone."""
+        batches = images.batches(torch.arange(len(images)))
+        with self.measuring():
+            return logits_of_batches(self.module, (inputs for inputs, _ in batches))
 
     def share(self, rows: Tensor) -> Tensor:
         return rows[self.rank :: self.world_size]
@@ -66,6 +68,32 @@ class FrozenNetwork:
         if self.world_size > 1:
             torch.distributed.all_gather_object(parts, part)
         return parts
+
+
+def network_alone(module: nn.Module) -> nn.Module:
+    """Return the module's function without Lightning, and so without any held-out label."""
+    return module.backbone if isinstance(module, Classifier) else module
+
+
+def backbone_of(module: nn.Module) -> nn.Module:
+    """Return the part of a module that holds the classifier's weights."""
+    return module.backbone if isinstance(module, Classifier) else module
+
+
+def logits_of_batches(network: Callable[[Tensor], Any], batches: Iterable[Tensor]) -> Tensor:
+    """Pass each batch through a network, and join the logits."""
+    parts = []
+    for images in batches:
+        output = network(images)
+        logits = logits_in(output)
+        if logits is None or logits.ndim != 2 or len(logits) != len(images) or logits.shape[1] < 2:
+            found = type(output).__name__ if logits is None else f"shape {tuple(logits.shape)}"
+            raise InputError(
+                f"{type(network).__name__} must map {len(images)} images to a row of at least "
+                f"two logits each, and returns {found}."
+            )
+        parts.append(logits)
+    return torch.cat(parts)
 
 
 def logits_in(output: Any) -> Tensor | None:

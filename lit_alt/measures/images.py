@@ -1,7 +1,7 @@
 """Sets of images, ready for the network, that can be read in any order."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -14,7 +14,7 @@ from lit_alt.data.loaders import CPU_PASS_SIZE, batch_size_for
 from lit_alt.data.splits import Split, balanced_rows, stratified_rows
 from lit_alt.utils.seeding import seeded_generator
 
-BATCH_SIZES = {"cpu": CPU_PASS_SIZE, "accelerator": 500}
+ACCELERATOR_PASS_SIZE = 500
 
 Batches = Iterator[tuple[Tensor, Tensor]]
 
@@ -68,8 +68,7 @@ class SplitImages(Images):
     dtype: torch.dtype
 
     def __post_init__(self) -> None:
-        size = BATCH_SIZES["cpu" if self.device.type == "cpu" else "accelerator"]
-        self.batch_size = batch_size_for(size, self.data.normalised_shape)
+        self.batch_size = pass_size(self.device, self.data.normalised_shape)
 
     @classmethod
     def for_module(cls, split: Split, data: ImageDataModule, module: Any) -> Self:
@@ -98,6 +97,11 @@ class SplitImages(Images):
 
     def _normalize(self, images: Tensor) -> Tensor:
         return self.data.transform.normalize(images.to(self.device), self.dtype)
+
+
+def pass_size(device: torch.device, shape: Sequence[int]) -> int:
+    """Return how many images go through a network at once. `shape` ends in height and width."""
+    return batch_size_for(CPU_PASS_SIZE if device.type == "cpu" else ACCELERATOR_PASS_SIZE, shape)
 
 
 def in_batches(rows: Tensor, size: int) -> tuple[Tensor, ...]:

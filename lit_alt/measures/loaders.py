@@ -45,7 +45,8 @@ def images_and_labels(batch: Any) -> tuple[Tensor, Tensor]:
             next((batch[key] for key in keys if key in batch), None)
             for keys in (IMAGE_KEYS, LABEL_KEYS)
         ]
-    images, labels, *_ = [*(batch if isinstance(batch, Sequence) else ()), None, None]
+    is_pair = isinstance(batch, Sequence) and len(batch) >= 2
+    images, labels = batch[:2] if is_pair else (None, None)
     if not (isinstance(images, Tensor) and isinstance(labels, Tensor)):
         raise InputError(
             "A batch must start with a tensor of images and one of labels, "

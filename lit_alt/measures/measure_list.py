@@ -8,15 +8,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from lit_alt.errors import InputError, describe_fault, did_you_mean
 from lit_alt.measures.built_in import BUILT_IN
-from lit_alt.measures.frozen import FrozenNetwork
+from lit_alt.measures.frozen import FrozenNetwork, network_alone
 from lit_alt.measures.images import Images
+from lit_alt.measures.initial_weights import InitialWeights
 from lit_alt.measures.interface import Measure, Samples
-from lit_alt.measures.wide_resnet_norms import fingerprint, has_fingerprint
-from lit_alt.module import Classifier
 from lit_alt.utils.seeding import seeded_generator
 
 MOST_IMAGES = 5000
@@ -25,35 +24,11 @@ NAME = re.compile(r"\w[\w./-]*")
 
 
 class MeasureList:
-    """A run's measures, with the weights from which its network started."""
+    """A run's measures, which are taken together."""
 
-    def __init__(self, given: Sequence[Measure | str]) -> None:
+    def __init__(self, given: Sequence[Measure | str], initial: InitialWeights) -> None:
         self.measures = [_resolve(item) for item in given]
-        self._initial: dict[str, Tensor] = {}
-        self._fingerprint: Tensor | None = None
-
-    def watch(self, network: nn.Module) -> None:
-        """Remember the network's parameters as the initial ones."""
-        parameters = _backbone(network).named_parameters()
-        known = {name: w.detach() for name, w in parameters if not nn.parameter.is_lazy(w)}
-        # Kept even with no measures, since some may be asked for after the run.
-        self._fingerprint = (
-            fingerprint({name: w.cpu() for name, w in known.items()}) if known else None
-        )
-        self._initial = {name: w.to("cpu", copy=True) for name, w in known.items() if self.measures}
-
-    def state_dict(self, in_full: bool = False) -> dict[str, Any]:
-        """Return enough to recognise the initial weights, or `in_full` to restore them."""
-        state = {"initial_parameters": self._fingerprint} if self._fingerprint is not None else {}
-        return state | ({"initial_values": self._initial} if in_full and self._initial else {})
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        if "initial_values" in state:
-            self._initial = {name: w.cpu() for name, w in state["initial_values"].items()}
-        if "initial_parameters" in state:
-            self._fingerprint = state["initial_parameters"].cpu()
-        elif "initial" in state:  # The run began with loaded weights, which no seed rebuilds.
-            self._initial = {}
+        self._initial = initial
 
     def __call__(
         self,
@@ -75,7 +50,7 @@ class MeasureList:
             samples = self._samples(train, heldout)
             for measure in due:
                 try:
-                    own = copy.deepcopy((_backbone(network.module), samples))
+                    own = copy.deepcopy((network_alone(network.module), samples))
                     values |= _checked(measure(*own), values)
                 except Exception as error:
                     fault = error if isinstance(error, InputError) else f"{describe_fault(error)}."
@@ -90,8 +65,7 @@ class MeasureList:
 
     def _samples(self, train: Images, heldout: Images) -> Samples:
         (images, labels), (unlabelled, _) = _drawn(train), _drawn(heldout)
-        known = bool(self._initial) and has_fingerprint(self._initial, self._fingerprint)
-        generator, initial = seeded_generator(0, "measures"), self._initial if known else None
+        generator, initial = seeded_generator(0, "measures"), self._initial.parameters.verified
         return Samples(images, labels, unlabelled, generator, len(train), initial)
 
 
@@ -103,11 +77,6 @@ def shuffled_rows(count: int) -> Tensor:
 def _drawn(images: Images) -> tuple[Tensor, ...]:
     rows = shuffled_rows(len(images))[: min(MOST_IMAGES, MOST_VALUES // images.example.numel())]
     return tuple(map(torch.cat, zip(*images.batches(rows), strict=True)))
-
-
-def _backbone(network: nn.Module) -> nn.Module:
-    """Unwrap a `Classifier`, since it holds the held-out labels of its last evaluation."""
-    return network.backbone if isinstance(network, Classifier) else network
 
 
 def _checked(found: Any, earlier: dict[str, float]) -> dict[str, float]:

@@ -37,7 +37,10 @@ class Pass(NamedTuple):
 def run_pass(
     network: FrozenNetwork, images: Images, rows: Tensor, keep_features: bool = False
 ) -> Pass:
-    scores, features, classes, input_norm = list[Scores](), list[Tensor](), 0, 0.0
+    """Score those `rows` of the images, and watch the last linear layer. Call it on all ranks."""
+    scores: list[Scores] = []
+    features: list[Tensor] = []
+    classes, input_norm = 0, 0.0
     head, has_head = None, True
     with linear_calls(network.module) as calls:
         for inputs, labels in images.batches(network.share(rows)):
@@ -49,7 +52,8 @@ def run_pass(
             input_norm = max(input_norm, float(inputs.flatten(1).float().norm(dim=1).max()))
             if has_head:
                 head = _widened(head, calls[0])
-                features += [calls[0].features.cpu()] * keep_features
+                if keep_features:
+                    features.append(calls[0].features.cpu())
     kept = torch.cat(features) if features else None
     parts = network.gather(Pass(Scores.join(scores), classes, input_norm, head, kept))
     return _joined([part for part in parts if part.classes])
@@ -66,9 +70,9 @@ def _widened(head: Head | None, call: LinearCall) -> Head:
     features = call.features.cpu().double()
     if head is None:
         weight = call.layer.weight.detach().cpu().double()
-        bias = (
-            weight[:, 0] * 0 if call.layer.bias is None else call.layer.bias.detach().cpu().double()
-        )
+        bias = weight.new_zeros(len(weight))
+        if call.layer.bias is not None:
+            bias = call.layer.bias.detach().cpu().double()
         head = Head(weight, bias, features[0], features[0], 0.0)
     return _merged(head, features.amin(dim=0), features.amax(dim=0), float(features.square().sum()))
 
@@ -82,7 +86,9 @@ def _joined(parts: list[Pass]) -> Pass:
     head = parts[0].head
     for part in parts[1:]:
         other = part.head
-        head = head and other and _merged(head, other.low, other.high, other.sum_of_squares)
+        head = (
+            _merged(head, other.low, other.high, other.sum_of_squares) if head and other else None
+        )
     features = [part.features for part in parts if part.features is not None]
     return Pass(
         Scores.join(part.scores for part in parts),

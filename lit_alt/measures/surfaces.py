@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lit_alt.augmentation.preprocessing import crop_and_flip
-from lit_alt.measures.frozen import FrozenNetwork
+from lit_alt.measures.frozen import FrozenNetwork, logits_of_batches
 from lit_alt.measures.images import Images
 from lit_alt.measures.scores import Scores
 from lit_alt.regularizers.cutout import mask_squares, side_for
@@ -44,13 +44,14 @@ def loss_surfaces(
     def over_grid(
         inputs: Tensor, labels: Tensor, nodes: Tensor, alter: Callable[[Tensor, Tensor], Tensor]
     ) -> Tensor:
-        places, logits = nodes.flatten(0, 1).to(inputs.device), []
+        places = nodes.flatten(0, 1).to(inputs.device)
         pairs = torch.arange(len(inputs) * len(places), device=inputs.device)
-        for some in pairs.split(images.batch_size):
-            image, place = some // len(places), some % len(places)
-            logits.append(network.logits(alter(inputs[image], places[place])))
+        altered = (
+            alter(inputs[some // len(places)], places[some % len(places)])
+            for some in pairs.split(images.batch_size)
+        )
         # Scored at the end, so that the host waits for the device only once.
-        scores = Scores.of(torch.cat(logits), labels[pairs // len(places)])
+        scores = Scores.of(logits_of_batches(network.logits, altered), labels[pairs // len(places)])
         return ramp_loss(scores.margins, gamma).reshape(len(inputs), *nodes.shape[:2])
 
     def cut_out(inputs: Tensor, centres: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ NO_DISTANCE = "rademacher/log10_* are skipped: no weight has moved since they we
 
 
 @dataclass(frozen=True)
-class Settings:
+class TermSettings:
     """The settings of the bound terms, which `GeneralizationBounds` describes."""
 
     gamma: float
@@ -52,7 +52,9 @@ class Settings:
             check_range("bounds.variation_images, unless 0,", self.variation_images, 2)
 
 
-def decomposition_terms(train: Scores, heldout: Scores, classes: int, settings: Settings) -> Terms:
+def decomposition_terms(
+    train: Scores, heldout: Scores, classes: int, settings: TermSettings
+) -> Terms:
     clip, delta = settings.clip or 2 * math.log(classes), settings.delta
     losses = train.cross_entropies, heldout.cross_entropies
     decompositions = {
@@ -91,7 +93,7 @@ def variation_terms(surfaces: Surfaces) -> Terms:
 
 
 def equation_4_terms(
-    terms: Terms, train: Scores, heldout: Scores, m: int, classes: int, settings: Settings
+    terms: Terms, train: Scores, heldout: Scores, m: int, classes: int, settings: TermSettings
 ) -> Terms:
     """Evaluate Equation 4 with the cutout variation in `terms`.
 
@@ -126,7 +128,7 @@ def head_radius(head: Head) -> float:
     return math.hypot(head.weight.norm(), head.bias.norm())
 
 
-def head_terms(head: Head, sampled: int, m: int, settings: Settings) -> Terms:
+def head_terms(head: Head, sampled: int, m: int, settings: TermSettings) -> Terms:
     variation = theory.unstructured_label_variation(*on_unit_cube(head))
     feature_norm = math.sqrt(head.sum_of_squares / sampled + 1)
     complexity = theory.linear_complexity(head_radius(head), feature_norm, m)
@@ -141,7 +143,7 @@ def head_terms(head: Head, sampled: int, m: int, settings: Settings) -> Terms:
     }
 
 
-def spectral_terms(chain: Chain, input_norm: float, m: int, settings: Settings) -> Terms:
+def spectral_terms(chain: Chain, input_norm: float, m: int, settings: TermSettings) -> Terms:
     """Return the spectral terms, or none while no weight has moved and the complexity is 0."""
     complexity = log10_spectral_complexity(chain, input_norm)
     terms = {

@@ -38,17 +38,6 @@ def linear_parts(network: WideResNet) -> dict[str, Tensor]:
     }
 
 
-def fingerprint(weights: Weights) -> Tensor:
-    """Keep enough of the initial weights to tell whether a seed has built the same ones again."""
-    return torch.cat([weight.flatten()[:4].float() for weight in weights.values()])
-
-
-def has_fingerprint(weights: Weights, stored: Tensor | None) -> bool:
-    """Compare up to rounding, in which processors differ. With none stored, trust the seed."""
-    found = fingerprint(weights)
-    return stored is None or (found.shape == stored.shape and found.allclose(stored, atol=1e-5))
-
-
 class PowerIteration:
     """Estimates a convolution's norm from below, starting from the vector it last ended on."""
 
@@ -79,7 +68,8 @@ def as_chain(
     shapes, own_logits = _shapes_seen(network, image)
     if not same_predictions(own_logits, frozen.logits(image), tolerance=1e-4):
         return None
-    names, layers = {layer: name for name, layer in network.named_modules()}, {}
+    names = {layer: name for name, layer in network.named_modules()}
+    layers: dict[str, Layer] = {}
 
     def measure(module: Any) -> Layer:
         name, weight = names[module], _linear_part(module)
@@ -130,7 +120,7 @@ def _shapes_seen(network: WideResNet, image: Tensor) -> tuple[dict[nn.Module, An
 
 
 def _distance(weight: Tensor, start: Tensor | None) -> float:
-    """The (2,1)-norm of the change. A GPU finds it itself, since the host is far slower."""
+    """The (2,1)-norm of the change in a weight. On a GPU it is computed there, for speed."""
     if weight.device.type == "cpu":
         return norm_21(weight, start)
     moved = weight.float() if start is None else weight.float() - start.float().to(weight.device)

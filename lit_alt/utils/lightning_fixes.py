@@ -9,6 +9,7 @@ from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.utilities.model_helpers import is_overridden
 
 
 def callbacks_of(trainer: Trainer) -> list[Callback]:
@@ -73,3 +74,19 @@ def newly_logged(trainer: Trainer) -> Mapping[str, Any]:
     """The values logged since the epoch began or, outside training, since the evaluation began."""
     logged = trainer.callback_metrics
     return logged.maps[0] if isinstance(logged, ChainMap) else logged
+
+
+def is_last_validation_batch(trainer: Trainer) -> bool:
+    """Whether this batch ends the validation, even if its loaders have no length."""
+    return trainer._evaluation_loop.batch_progress.is_last_batch
+
+
+def as_validation_gets_it(trainer: Trainer, module: LightningModule, batch: Any) -> Any:
+    """Convert a batch and move it to the device, with the module's own transfer hooks."""
+    batch = trainer.precision_plugin.convert_input(batch)
+    return trainer.strategy.batch_to_device(module._on_before_batch_transfer(batch))
+
+
+def overrides_hook(owner: Any, name: str) -> bool:
+    """Whether a LightningModule or a DataModule defines this hook itself."""
+    return is_overridden(name, owner)
