@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import NamedTuple
 
-from lit_alt.reporting.summary import BOUND_LOSSES
+from lit_alt.keys import LOSSES
 from lit_alt.runs.validity import CERTIFIED, VACUOUS, Record, is_vacuous, status_of
 
 
@@ -37,7 +37,7 @@ def bounds_in(terms: Record) -> list[Bound]:
             kind = kind_in_run(key, terms)
             rows.append(Bound(of, method, key, observed, terms[key], kind, is_vacuous(key, terms)))
 
-    for loss, name in BOUND_LOSSES.items():
+    for loss, name in LOSSES.items():
         prefix = f"bound/{loss}"
         heldout = terms[f"{prefix}/heldout"]
         gaps = {"Theorem 1": f"{prefix}/product", "Theorem 1 by class": f"{prefix}/class_product"}

@@ -47,7 +47,8 @@ class History:
             is_followed = isinstance(value, str) and self._follow(value, data)
             if value and not is_followed and _may_bring_weights(key, str(value)):
                 self.unknown.append(f"What {path.resolve().name} took from {key} ({value})")
-                self.starts += [result.get("init_from", {})] * (key == "model.init_from")
+                if key == "model.init_from":
+                    self.starts.append(result.get("init_from", {}))
         return self
 
     def _follow(self, setting: str, child: ImageDataModule) -> bool:

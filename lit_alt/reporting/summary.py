@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from lit_alt.keys import LOSSES
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.validity import (
     NOT_CERTIFIED,
@@ -11,8 +12,8 @@ from lit_alt.runs.validity import (
     selected_on_test,
     status_of,
 )
+from lit_alt.utils.text_table import aligned
 
-BOUND_LOSSES = {"zero_one": "0-1 loss", "ramp": "ramp loss", "clipped_ce": "clipped CE"}
 BOUND_TERMS = ("train", "heldout", "product", "certified", "direct")
 
 
@@ -21,7 +22,8 @@ def headline(result: Mapping[str, Any]) -> str:
     if result.get("trained_elsewhere"):
         return f"{error}, for a network that was trained elsewhere"
     epochs = result["epoch"] + 1
-    return f"{error}, after {result['steps']:,} steps in {epochs} epoch{'s' * (epochs != 1)}"
+    duration = "1 epoch" if epochs == 1 else f"{epochs} epochs"
+    return f"{error}, after {result['steps']:,} steps in {duration}"
 
 
 def caveats(result: Mapping[str, Any]) -> list[str]:
@@ -69,21 +71,20 @@ def bound_table(result: Mapping[str, Any]) -> list[list[str]]:
 
     def cell(loss: str, term: str) -> str:
         key, form = f"bound/{loss}/{term}", ".4f" if loss == "clipped_ce" else ".2%"
-        status = status_of(key, result)
-        return f"{result[key]:{form}}" + f" ({status})" * (status in (VACUOUS, NOT_CERTIFIED))
+        value, status = format(result[key], form), status_of(key, result)
+        return f"{value} ({status})" if status in (VACUOUS, NOT_CERTIFIED) else value
 
     rows = [
         [name, *(cell(loss, term) for term in BOUND_TERMS)]
-        for loss, name in BOUND_LOSSES.items()
+        for loss, name in LOSSES.items()
         if f"bound/{loss}/direct" in result
     ]
     return [["", *BOUND_TERMS], *rows] if rows else []
 
 
 def closing_summary(result: Mapping[str, Any], folder: RunFolder) -> str:
-    rows = bound_table(result)
-    widths = [max(9, *map(len, column)) + 2 for column in zip(*rows, strict=True)]
-    table = [f"  {name:<10}" + "".join(map(str.rjust, cells, widths[1:])) for name, *cells in rows]
+    """Return what `fit` prints last: the error, its caveats, the bounds, and where they are."""
+    table = [f"  {line}" for line in aligned(bound_table(result))]
     files = folder.result, folder.report, folder.metrics, folder.config, folder.checkpoint
     names = (str(file.relative_to(folder.path)) for file in files if file.exists())
     where = [f"Results are in {folder.path}", f"  {', '.join(names)}"]

@@ -6,19 +6,11 @@ A record is a result.json as `RunFolder` reads it, or a part of one, such as a r
 from collections.abc import Mapping
 from typing import Any
 
-from lit_alt.keys import ANALYSIS_KEYS, KEYS, table_name
+from lit_alt.keys import CERTIFICATE, KEYS, describe
 
 Record = Mapping[str, Any]
 
 CERTIFIED, VACUOUS, NOT_CERTIFIED = "certified", "vacuous", "not certified"
-# A callback may watch these without seeing the held-out split.
-TRAINING_KEYS = ("train", "time/", "head/", "rademacher/", "epoch", "step")
-# The bounds on a gap that are not under bound/, each with the key of its loss's range.
-RANGE_KEYS = {
-    "eq4/proxy": "bound/ramp/variation",
-    "rademacher/head_gap": "bound/ramp/variation",
-    "head/product": "head/largest_loss",
-}
 
 
 def broken_conditions(result: Record) -> list[str]:
@@ -55,20 +47,20 @@ def status_of(key: str, result: Record) -> str:
     Example:
         `status_of("bound/ramp/certified", run.result)`
     """
-    described = (KEYS | ANALYSIS_KEYS).get(table_name(key))
-    if described is None or described.kind != CERTIFIED:
-        return described.kind if described else ""
-    if broken_conditions(result):
+    if (kind := describe(key).kind) != CERTIFIED:
+        return kind
+    # A certificate has conditions of its own, without which it is not made.
+    if key != CERTIFICATE and broken_conditions(result):
         return NOT_CERTIFIED
     return VACUOUS if is_vacuous(key, result) else CERTIFIED
 
 
 def is_vacuous(key: str, result: Record) -> bool:
     """Whether a bound is no less than the range of its loss, and so says nothing."""
-    if key == "rademacher/log10_spectral_gap":
-        return key in result and result[key] >= 0
-    limit = RANGE_KEYS.get(key, f"{key.rpartition('/')[0]}/variation")
-    return key in result and result[key] >= result.get(limit, 1)
+    limit = describe(key).range
+    if limit is None or key not in result:
+        return False
+    return result[key] >= (result.get(limit, 1) if isinstance(limit, str) else limit)
 
 
 def selected_on_test(result: Record) -> list[str]:
@@ -117,7 +109,7 @@ def _selections(result: Record) -> list[str]:
         saves = "Checkpoint" in name or "save_top_k" in arguments
         if saves and not result.get("kept_checkpoint"):
             continue
-        if monitor and not str(monitor).startswith(TRAINING_KEYS):
+        if monitor and describe(str(monitor)).reads != "training":
             found.append(f"{name} watched {monitor}")
         elif was_chosen and not monitor and not path.startswith("lightning."):
             found.append(f"{name} may have watched a held-out value")

@@ -84,7 +84,7 @@ def plain_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageData
 
 def split_as(stored: dict[str, Any], seed: int) -> MakeData:
     """Make data that is split by the rule in a stored run's checkpoint or result."""
-    rule = stored.get("split_rule", 1)
+    rule = stored["split_rule"]
     return lambda data_class, **arguments: data_class(**arguments).for_run(seed, rule)
 
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from lit_alt.keys import GAP, describe, is_per_cent, with_gaps
-from lit_alt.reporting.summary import BOUND_LOSSES
+from lit_alt.keys import GAP, LOSSES, describe, is_per_cent, with_gaps
 from lit_alt.reporting.tables import INTERVAL, in_unit, interval_of
 from lit_alt.runs.validity import CERTIFIED, broken_conditions, is_vacuous, status_of
 from lit_alt.study import findings
@@ -29,7 +28,7 @@ def about_run(result: Mapping[str, Any]) -> list[str]:
     ]
     bounds = {
         key: (name, route)
-        for loss, name in BOUND_LOSSES.items()
+        for loss, name in LOSSES.items()
         for term, route in ROUTES.items()
         if (key := f"bound/{loss}/{term}") in result
     }
