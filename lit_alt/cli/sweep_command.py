@@ -65,7 +65,9 @@ def _parse(arguments: list[str]) -> tuple[Namespace, Pairs, dict[str, str]]:
         raise InputError("--run trains here, in the foreground. Leave out --launcher.")
     own.seeds = own.seeds and _seeds(" ".join(own.seeds))
     flags = parse_flags(others)
-    pairs = flags.overrides + [("print_config", "")] * bool(flags.print_config)
+    pairs = list(flags.overrides)
+    if flags.print_config:
+        pairs.append(("print_config", ""))  # Refused with the other keys that a sweep sets itself.
     slurm = {key.removeprefix("slurm."): value for key, value in pairs if key.startswith("slurm.")}
     return own, [(key, value) for key, value in pairs if not key.startswith("slurm.")], slurm
 

@@ -44,8 +44,6 @@ class FitJob(Checkpointable):
             happens however the sweep ends. Without one, the run outlives the sweep.
     """
 
-    sweep_lock: Path | None = None  # Jobs that version 0.1 queued lack the attribute.
-
     def __init__(
         self,
         out: SweepFolder,

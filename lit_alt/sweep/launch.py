@@ -58,7 +58,9 @@ def launch(
     print("\nTo see the results:")
     print(*(f"  python -m lit_alt {name} {folder}" for name in ("table", "report")), sep="\n")
     if logs:
-        shown = logs[:MOST_FAILURES_LISTED] + ["..."] * (len(logs) > MOST_FAILURES_LISTED)
+        shown = logs[:MOST_FAILURES_LISTED]
+        if len(logs) > MOST_FAILURES_LISTED:
+            shown.append("...")
         listing = "\n  ".join(
             [f"{len(logs)} of {len(sweep.runs)} runs failed. Their logs:", *shown]
         )

@@ -61,7 +61,10 @@ def _choose_trials(runs: Iterable[Config]) -> tuple[dict[str, str], set[str]]:
                 # A weight of 0 may spare a pass, and a mixup above 0 changes the labels.
                 settings[key] = key.startswith("model.optimizer.") or bool(value)
         kinds[run.name] = digest(settings)
-    to_try = {*{kind: name for name, kind in reversed(kinds.items())}.values()}
+    first_of_kind: dict[str, str] = {}
+    for name, kind in kinds.items():
+        first_of_kind.setdefault(kind, name)
+    to_try = set(first_of_kind.values())
     for by_name in values.values():
         for extreme in min(by_name.values()), max(by_name.values()):
             holders = [name for name, value in by_name.items() if value == extreme]

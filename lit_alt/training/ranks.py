@@ -16,7 +16,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch.distributed as dist
-from lightning.fabric.utilities.distributed import _destroy_dist_connection
 from lightning.pytorch import Trainer
 from lightning.pytorch.plugins.environments import (
     ClusterEnvironment,
@@ -27,6 +26,11 @@ from lightning.pytorch.plugins.environments import (
 
 from lit_alt.errors import InputError, RunError
 from lit_alt.training.heartbeat import Heartbeat
+from lit_alt.utils.lightning_fixes import (
+    cluster_of,
+    skip_closing_the_group_at_exit,
+    take_launched_processes,
+)
 
 LAUNCHER_PID = "LIT_ALT_LAUNCHER_PID"
 EXIT_GRACE_S = 30.0
@@ -114,8 +118,7 @@ def ranks_end_together(trainer: Trainer) -> Iterator[None]:
     except BaseException as error:
         heartbeat.stop(finished=False)
         end_launched_ranks(trainer)
-        # Lightning's exit hook would wait for ranks that are gone.
-        atexit.unregister(_destroy_dist_connection)
+        skip_closing_the_group_at_exit()
         _job.failed = dist.is_initialized() and not callers_group
         if isinstance(error, RuntimeError) and GLOO_LOST_A_PEER.search(str(error)):
             raise RunError(f"Another rank has ended. {REMEDY}") from error
@@ -124,7 +127,7 @@ def ranks_end_together(trainer: Trainer) -> Iterator[None]:
         if not launcher:
             os.environ.pop(LAUNCHER_PID, None)
     heartbeat.stop(finished=True)
-    _adopt_launched_ranks(trainer)
+    _job.launched += take_launched_processes(trainer)
     if dist.is_initialized() and not callers_group:
         _job.part(trainer)
 
@@ -139,16 +142,8 @@ def leave_to_first_rank(trainer: Trainer, is_finished: Callable[[], bool]) -> No
 def end_launched_ranks(trainer: Trainer) -> None:
     """Kill the processes that Lightning's launcher started from this one, if there are any."""
     if trainer.world_size > 1:
-        _adopt_launched_ranks(trainer)
+        _job.launched += take_launched_processes(trainer)
         _end_launched(grace_s=0)
-
-
-def _adopt_launched_ranks(trainer: Trainer) -> None:
-    # Lightning answers the death of a process in its list with SIGKILL to this one, which would
-    # lose its message and its exit status.
-    watched = getattr(trainer.strategy.launcher, "procs", [])
-    _job.launched += watched
-    watched.clear()
 
 
 @atexit.register
@@ -171,11 +166,10 @@ def cluster_plugins() -> list[ClusterEnvironment]:
 
 def check_launcher_agrees(trainer: Trainer) -> None:
     """Refuse a Trainer with fewer or more ranks than torchrun or srun has started."""
-    cluster = trainer._accelerator_connector.cluster_environment
     if TorchElasticEnvironment.detect():
         name, ranks, hint = "torchrun", int(os.environ.get("WORLD_SIZE", 1)), ""
         local = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    elif isinstance(cluster, SLURMEnvironment):
+    elif isinstance(cluster_of(trainer), SLURMEnvironment):
         name, ranks = "srun", int(os.environ.get("SLURM_NTASKS", 1))
         local = max(ranks // int(os.environ.get("SLURM_NNODES", 1)), 1)
         hint = " If each task is a run of its own, set SLURM_NTASKS=1 for it."

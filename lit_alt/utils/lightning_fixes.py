@@ -3,11 +3,15 @@
 Each function supplies something for which Lightning has no public way.
 """
 
+import atexit
+import subprocess
 from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
+from lightning.fabric.utilities.distributed import _destroy_dist_connection
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.plugins.environments import ClusterEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.model_helpers import is_overridden
 
@@ -19,6 +23,27 @@ def callbacks_of(trainer: Trainer) -> list[Callback]:
 
 def datamodule_of(trainer: Trainer) -> Any:
     return trainer.datamodule  # type: ignore[attr-defined]
+
+
+def cluster_of(trainer: Trainer) -> ClusterEnvironment:
+    """The cluster that Lightning has detected, which a strategy for one device does not keep."""
+    return trainer._accelerator_connector.cluster_environment
+
+
+def take_launched_processes(trainer: Trainer) -> list["subprocess.Popen[bytes]"]:
+    """Return the ranks that Lightning has started from this process, and end its watch over them.
+
+    It answers the death of one with SIGKILL to this process, which loses its message and status.
+    """
+    watched = getattr(trainer.strategy.launcher, "procs", [])
+    processes = list(watched)
+    watched.clear()
+    return processes
+
+
+def skip_closing_the_group_at_exit() -> None:
+    """Remove Lightning's exit hook, which would wait for ranks that are gone."""
+    atexit.unregister(_destroy_dist_connection)
 
 
 def checkpoint_of(trainer: Trainer) -> dict[str, Any]:
