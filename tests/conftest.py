@@ -2,13 +2,14 @@ import gc
 import logging
 import os
 import signal
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
-from tests.helpers import SHARED, fit
+from tests.helpers import SHARED, fit, without_charts
 from tests.reporting.edited_runs import EditedRuns
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -73,10 +74,9 @@ def isolated(offline, tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def charts_only_where_they_are_tested(request, monkeypatch):
-    """Drawing a report's charts takes longer than a tiny run's training."""
-    if request.path.parent.name not in ("reporting", "study"):
-        monkeypatch.setattr("lit_alt.reporting.pages.run_page.chart_sections", lambda draw: {})
+def charts_only_where_they_are_tested(request):
+    with nullcontext() if request.path.parent.name in ("reporting", "study") else without_charts():
+        yield
 
 
 @pytest.fixture

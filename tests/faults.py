@@ -44,8 +44,9 @@ class Fault(Callback):
 
 
 def _fault(trainer, step):
-    name, at, rank, *_ = [*os.environ.get("FAULT", "none 0").split(), "0"]
-    return name if (int(at), int(rank)) == (step, trainer.global_rank) else None
+    words = os.environ.get("FAULT", "none 0").split()
+    rank = int(words[2]) if len(words) > 2 else 0
+    return words[0] if (int(words[1]), rank) == (step, trainer.global_rank) else None
 
 
 def _dying_halfway(save):

@@ -8,6 +8,7 @@ import threading
 from contextlib import contextmanager
 from http.server import ThreadingHTTPServer
 from pathlib import Path
+from unittest import mock
 
 import torch
 
@@ -64,26 +65,24 @@ def error_of(capsys, arguments, status=2):
     return message
 
 
-def start(arguments, **environment):
-    """The command in a process of its own, which can import `tests.plugins`."""
-    return subprocess.Popen(
+def run_process(arguments, status=0, **environment):
+    """Run the command in a new interpreter. Unless its imports matter, tests.forked is quicker."""
+    done = subprocess.run(
         [sys.executable, "-m", "lit_alt", *map(str, arguments)],
         env={**os.environ, "PYTHONPATH": str(ROOT), **environment},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        timeout=300,
     )
+    assert done.returncode == status, done.stdout
+    return done.stdout
 
 
-def run_process(arguments, status=0, **environment):
-    with start(arguments, **environment) as process:
-        try:
-            output, _ = process.communicate(timeout=300)
-        finally:
-            process.kill()
-    assert process.returncode == status, output
-    return output
+def without_charts():
+    """Leave the charts out of reports: drawing them takes longer than a tiny run's training."""
+    return mock.patch("lit_alt.reporting.pages.run_page.chart_sections", return_value={})
 
 
 def result_of(folder):

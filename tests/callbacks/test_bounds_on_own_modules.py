@@ -1,8 +1,5 @@
 import json
 import logging
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -25,7 +22,7 @@ from tests.callbacks.own_modules import (
     small_network,
     validated_terms,
 )
-from tests.helpers import ROOT
+from tests.forked import run_python
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -213,8 +210,7 @@ def test_what_cannot_be_measured_is_refused():
 
 
 def test_three_ranks_count_each_image_once_however_they_are_sharded():
-    script = [sys.executable, own_modules.__file__, "terms.json"]
-    subprocess.run(script, env={**os.environ, "PYTHONPATH": str(ROOT)}, check=True, timeout=300)
+    run_python([own_modules.__file__, "terms.json"], ranks=3)
     alone = validated_terms()
     assert (alone["bound/train_count"], alone["bound/heldout_count"]) == (50, 31)
     assert json.loads(Path("terms.json").read_text()) == [pytest.approx(alone, rel=1e-9)] * 4

@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +19,8 @@ from lit_alt.data.foreign import ForeignData
 from lit_alt.data.splits import Split
 from lit_alt.errors import InputError
 from lit_alt.sharding import Shard
+from tests.forked import run_python
 from tests.helpers import (
-    ROOT,
     assert_same_run,
     error_of,
     fit,
@@ -125,9 +122,7 @@ def test_two_ranks_of_the_script_with_parts_from_the_working_folder():
     Path("my_parts.py").write_text("from tests.own_parts import Plain, Untyped")
     flags = "--data={0}.Plain --model.backbone={0}.Untyped --trainer.precision=64-true"
     arguments = fit_arguments("two", *flags.format("my_parts").split(), "--trainer.devices=2")
-    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
-    command = [sys.executable, "bin/lit-alt", *arguments]
-    subprocess.run(command, env=environment, check=True, timeout=300)
+    run_python(["bin/lit-alt", *arguments], ranks=2)
     fit("one", *flags.format("tests.own_parts").split())
     torch.testing.assert_close(weights_of("two"), weights_of("one"), rtol=0, atol=1e-10)
     two, one = (untimed(rows_of(name))[-1] for name in ("two", "one"))

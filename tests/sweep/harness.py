@@ -1,23 +1,20 @@
 """Sweep files, sweeps in a process of their own, and a `fit` that starts without the imports."""
 
 import json
-import multiprocessing
-import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
 from lightning.pytorch import Callback
 
-from lit_alt.cli import main
+from lit_alt.sweep import job, slurm
+from tests.forked import Python, wait_until
 from tests.helpers import TINY
 
 QUICKSTART = TINY[0].removeprefix("--config=")
 OVERRIDES = dict(flag.removeprefix("--").split("=") for flag in TINY[1:])
 SWEEP = ["sweep", "--config=small.yaml", "--out=out"]
 OUT = Path("out")
-PATIENCE_S = 300
 
 
 def write_sweep(**keys):
@@ -35,24 +32,15 @@ def starts(name):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @contextmanager
 def sweeping(*flags):
-    process = multiprocessing.get_context("fork").Process(
-        target=lambda: sys.exit(main([*SWEEP, *flags]))
-    )
-    process.start()
+    """The sweep in a process of its own, with whatever the test has set of these values."""
+    patches = {"lit_alt.sweep.job.FIT": job.FIT, "lit_alt.sweep.slurm.POLL_S": slurm.POLL_S}
+    sweep = Python(["-m", "lit_alt", *SWEEP, *flags], patches=patches)
     try:
-        yield process
+        yield sweep
     finally:
-        process.kill()
-        process.join()
+        sweep.kill()
 
 
 class Hold(Callback):

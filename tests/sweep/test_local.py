@@ -12,6 +12,7 @@ from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError
 from lit_alt.runs.folder import RunFolder
 from lit_alt.sweep.local import make_slots
+from tests.forked import wait_until
 from tests.helpers import assert_same_run, error_of, fit, result_of, rows_of
 from tests.sweep.harness import (
     OUT,
@@ -19,11 +20,8 @@ from tests.sweep.harness import (
     listed_runs,
     starts,
     sweeping,
-    wait_until,
     write_sweep,
 )
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork")
 
 
 def is_gone(pid):
@@ -62,8 +60,8 @@ def test_runs_end_with_the_sweep(light_fit, number, status):
     with sweeping() as sweep:
         wait_until(lambda: starts("quickstart-seed0"))
         os.kill(sweep.pid, number)
-        sweep.join()
-    assert sweep.exitcode == status
+        ending = sweep.wait()
+    assert ending.status == status
     wait_until(lambda: is_gone(starts("quickstart-seed0")[0]["pid"]))
     assert not starts("quickstart-seed1")
     wait_until(lambda: "ended by signal 15" in (OUT / "quickstart-seed0/fit.log").read_text())
@@ -76,8 +74,8 @@ def test_a_run_waits_for_another_process_in_its_folder(light_fit):
         with folder.locked():
             wait_until((folder.path / ".job.lock").exists)
             folder.write_result({"test/error": 0.5, "config": listed_runs()[0]["config"]})
-        sweep.join()
-    assert sweep.exitcode == 0
+        ending = sweep.wait()
+    assert ending.status == 0
     assert not (folder.path / "fit.log").exists()
 
 

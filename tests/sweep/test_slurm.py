@@ -11,10 +11,9 @@ import pytest
 from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError
 from lit_alt.sweep import slurm
+from tests.forked import wait_until
 from tests.helpers import error_of
-from tests.sweep.harness import OUT, SWEEP, starts, sweeping, wait_until, write_sweep
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork")
+from tests.sweep.harness import OUT, SWEEP, starts, sweeping, write_sweep
 
 PROGRAMS = {
     "sbatch": 'cat "$1" >> submitted; printf "7_0 PENDING\\n7_1 PENDING\\n" > queue\n'
@@ -61,8 +60,8 @@ def test_the_array_requeues_and_outlives_the_sweep(cluster, light_fit):
         wait_until(Path("polls").exists)
         assert [start_task(index).wait() for index in (0, 1)] == [0, 0]
         Path("queue").write_text("")
-        sweep.join()
-    assert sweep.exitcode == 0
+        ending = sweep.wait()
+    assert ending.status == 0
     assert Path("submitted").read_text() == script
     assert [len(starts(f"quickstart-seed{seed}")) for seed in (0, 1)] == [2, 1]
 

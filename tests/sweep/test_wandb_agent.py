@@ -9,9 +9,10 @@ from pathlib import Path
 import yaml
 
 from lit_alt.cli import main
+from tests.forked import PATIENCE_S
 from tests.helpers import result_of, serving
 from tests.reporting.wandb_stand_ins import WandbServer
-from tests.sweep.harness import OUT, PATIENCE_S, SWEEP, listed_runs, write_sweep
+from tests.sweep.harness import OUT, SWEEP, listed_runs, write_sweep
 
 
 class SweepServer(WandbServer):

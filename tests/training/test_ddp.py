@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from lit_alt.cli import main
-from tests.forked import run_ranks
+from tests.forked import run_command, run_ranks
 from tests.helpers import (
     assert_same_run,
     fit,
@@ -14,7 +14,6 @@ from tests.helpers import (
     printed_metrics,
     result_of,
     rows_of,
-    run_process,
     untimed,
     weights_of,
 )
@@ -26,7 +25,8 @@ def test_two_ranks_train_the_same_weights_as_one():
     """By the command. tests/regularizers/test_two_ranks.py does this for every method."""
     flags = ["--data.train_size=131", "--model.regularizer=VAT", "--data.labelled_size=30"]
     flags += ["--model.backbone=tests.plugins.NoBatchNorm", "--trainer.precision=64-true"]
-    output = run_process(fit_arguments("two", *flags, TWO), SLURM_NTASKS="1")  # As under sbatch.
+    under_sbatch = {"SLURM_NTASKS": "1"}
+    output = run_command(fit_arguments("two", *flags, TWO), ranks=2, **under_sbatch)
     assert result_of("two")["hardware"]["world_size"] == 2
     fit("one", *flags)
     torch.testing.assert_close(weights_of("two"), weights_of("one"), rtol=0, atol=1e-10)
@@ -46,7 +46,8 @@ def test_two_ranks_record_the_saved_network_and_resume_exactly(tmp_path, capsys)
     (alone,), together = untimed([printed_metrics(capsys.readouterr().out)]), rows_of("whole")[-1]
     assert alone == pytest.approx({key: together[key] for key in alone}, rel=1e-4)
 
-    run_process(fit_arguments("broken", *flags), 143, STOP_AT_STEP="4", STOP_SIGNAL="SIGTERM")
+    stop = {"STOP_AT_STEP": "4", "STOP_SIGNAL": "SIGTERM"}
+    run_command(fit_arguments("broken", *flags), 143, ranks=2, **stop)
     assert [ending.status for ending in run_ranks(fit_arguments("broken", *flags), 2)] == [0, 0]
     assert_same_run("broken", "whole")
 

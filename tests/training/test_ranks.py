@@ -2,17 +2,15 @@
 
 import os
 import shutil
-import signal
-import subprocess
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from lit_alt.training.ranks import LAUNCHER_PID
-from tests.forked import free_port, run_ranks
-from tests.helpers import ROOT, assert_same_run, fit, fit_arguments, result_of, rows_of, weights_of
+from tests.forked import Python, free_port, run_ranks
+from tests.helpers import assert_same_run, fit, fit_arguments, result_of, rows_of, weights_of
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs signals and fork")
 
@@ -27,27 +25,14 @@ FLAGS = (
 QUICK_BEAT = {"BEAT_INTERVAL_S": "0.15"}  # Silence for 4.5 s is then the end.
 
 
-@contextmanager
 def launched(module, arguments, fault):
-    """Its output ends only when every process that it has started has ended too."""
-    with subprocess.Popen(
-        [sys.executable, "-m", module, *arguments],
-        env={**os.environ, "PYTHONPATH": str(ROOT), "FAULT": fault},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
-    ) as process:
-        try:
-            yield process
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+    return Python(["-m", module, *arguments], ranks=2, FAULT=fault)
 
 
 def failure_of(process):
-    output, _ = process.communicate(timeout=300)
-    assert process.returncode != 0, output
+    """Return its output, once every process that it has started has ended too."""
+    status, output = process.wait()
+    assert status != 0, output
     return output
 
 

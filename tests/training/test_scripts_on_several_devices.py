@@ -1,14 +1,12 @@
 """A user's script, which Lightning runs again for the second rank."""
 
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import QUICKSTART, ROOT, TINY_OVERRIDES, result_of
+from tests.forked import run_python
+from tests.helpers import QUICKSTART, TINY_OVERRIDES, result_of
 
 SCRIPT = f"""
 import json, os, pathlib, torch.distributed as dist, lit_alt
@@ -39,8 +37,7 @@ pathlib.Path(rank).write_text(json.dumps(seen))
 
 def test_a_script_fits_several_times_and_uses_its_runs():
     Path("script.py").write_text(SCRIPT)
-    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
-    subprocess.run([sys.executable, "script.py"], env=environment, check=True, timeout=300)
+    run_python(["script.py"], ranks=2)
     seen, by_second_rank = (json.loads(Path(rank).read_text()) for rank in "01")
     assert seen == by_second_rank
     assert seen["stored"] == 3
