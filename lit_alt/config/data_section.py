@@ -1,7 +1,6 @@
 """The `data` section: an ImageDataModule as it is, or any other DataModule through the adapter."""
 
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 from jsonargparse import ArgumentError, ArgumentParser, Namespace
@@ -41,30 +40,20 @@ def restore_adapter_keys(section: Section) -> None:
             del section["dict_kwargs"]
 
 
-def instantiate(
-    section: Namespace, build: Callable[..., ImageDataModule], seed: int
-) -> ImageDataModule:
-    """Build the data. `build` is given an ImageDataModule class and its arguments."""
+def instantiate(section: Namespace, seed: int) -> ImageDataModule:
+    """Construct the data. A DataModule of another kind is wrapped in the adapter."""
     section = section.clone()
     arguments = _take_adapter_arguments(section)
     parser = ArgumentParser(exit_on_error=False)
     parser.add_subclass_arguments(LightningDataModule, "data", fail_untyped=False)
-    instantiators: Any = [(build, ImageDataModule, True)]
-    data = parser.instantiate(Namespace(data=section), instantiators=instantiators).data
+    data = parser.instantiate(Namespace(data=section)).data
     if not isinstance(data, ImageDataModule):
         source, parser = data, _class_parser(ForeignData)
         try:
             arguments = vars(parser.parse_object({"data": arguments}).data)
         except ArgumentError as error:
             raise InputError(shorten(str(error), parser)) from error
-        data = build(ForeignData, source=source, seed=seed, **arguments)
-        if not isinstance(data, ForeignData):
-            raise InputError(
-                f"Only {type(source).__name__} knows how to prepare images for this run. "
-                "Have its test_dataloader read them."
-            )
-    data.seed = seed
-    data.require_checks()
+        data = ForeignData(source=source, seed=seed, **arguments)
     return data
 
 

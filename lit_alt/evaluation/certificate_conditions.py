@@ -15,7 +15,7 @@ from lit_alt.evaluation.trained import Trained, open_trained
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
 from lit_alt.runs.validity import heldout_uses
-from lit_alt.training.build import build_data
+from lit_alt.training.build import prepared
 from lit_alt.utils.files import expand_home
 
 
@@ -61,7 +61,7 @@ class History:
             return True
         try:
             parent = open_trained(folder)
-            data = build_data(parent.config, parent.whole_data)
+            data = prepared(parent.whole_data())
             parent.check_images(data, "train")
             self.add(parent, data)
         except InputError:  # Its data, or one of its classes, is gone.

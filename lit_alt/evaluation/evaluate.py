@@ -13,7 +13,7 @@ from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.data import ImageDataModule
 from lit_alt.data.copies import copies_among
 from lit_alt.data.custom import read_labelled
-from lit_alt.data.description import Description, EvaluationImages
+from lit_alt.data.description import EvaluationImages
 from lit_alt.errors import InputError
 from lit_alt.evaluation.trained import Trained
 from lit_alt.keys import KEYS
@@ -23,7 +23,7 @@ from lit_alt.module import Classifier
 from lit_alt.reporting.summary import bound_caveats, caveats
 from lit_alt.runs.stored import add_values
 from lit_alt.runs.validity import VACUOUS, selected_on_test, status_of
-from lit_alt.training.build import MakeData, instantiate
+from lit_alt.training.build import instantiate
 from lit_alt.training.process import contained
 from lit_alt.training.ranks import check_relaunchable, ranks_end_together
 from lit_alt.training.result import facts_about_splits
@@ -45,9 +45,9 @@ class Restored(NamedTuple):
     trainer: Trainer
 
 
-def restore(trained: Trained, make_data: MakeData) -> Restored:
+def restore(trained: Trained, data: ImageDataModule) -> Restored:
     """Build the run's parts for an evaluation, with the checkpoint's weights."""
-    data, model, bounds, arguments = instantiate(trained.config, make_data, fresh=False)
+    data, model, bounds, arguments = instantiate(trained.config, trained.checkpoint, data)
     trainer = build_trainer(arguments, [bounds], logger=None)
     check_relaunchable(trainer)
     data.prepare_data()
@@ -68,7 +68,7 @@ def restore_finished(trained: Trained) -> tuple[Restored, FrozenNetwork]:
             f"The run in {trained.folder.path} has not finished. "
             "Repeat its fit command to resume it."
         )
-    parts = restore(trained, trained.whole_data)
+    parts = restore(trained, trained.whole_data())
     if parts.trainer.world_size > 1:
         raise InputError("This command uses one device. Leave out trainer.devices.")
     trained.check_images(parts.data, "train")
@@ -79,7 +79,7 @@ def restore_finished(trained: Trained) -> tuple[Restored, FrozenNetwork]:
 @contained()
 def validate(trained: Trained) -> dict[str, float]:
     """Return the held-out error and the bound terms. Warn of each bound that does not certify."""
-    data, model, _, trainer = restore(trained, trained.whole_data)
+    data, model, _, trainer = restore(trained, trained.whole_data())
     trained.check_images(data, "train")
     with ranks_end_together(trainer):
         trainer.validate(model, datamodule=data, verbose=False)
@@ -114,19 +114,22 @@ def test(
     place = expand_home(images or "")
     about: dict[str, Any] = {"images": str(place.absolute())}
 
-    def named_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
-        described = trained.description or Description.of(data_class(**arguments))
-        found = read_labelled(place, described, arguments.get("label_column"))
+    def named_data() -> ImageDataModule:
+        described, stated = trained.for_other_images()
+        own = trained.config.settings["data"].get("init_args", {})
+        found = read_labelled(place, described, own.get("label_column"))
         with suppress(InputError, OSError):  # The training images need not be at hand.
-            seen = trained.whole_data(data_class, **arguments).splits.seen
+            seen = trained.whole_data().splits.seen
             about["copies"] = int(copies_among(found, *seen).sum())
         if about.get("copies"):
             log.warning(f"{about['copies']:,} of these images are copies of training images.")
         data = EvaluationImages(found, described)
-        data.preprocessing = described.preprocessing(getattr(data_class, "preprocessing", None))
+        data.preprocessing = described.preprocessing(stated)
         return data
 
-    data, model, _, trainer = restore(trained, trained.test_data if images is None else named_data)
+    data, model, _, trainer = restore(
+        trained, trained.test_data() if images is None else named_data()
+    )
     if images is None:
         trained.check_images(data, "test")
         for line in selected_on_test(trained.record):

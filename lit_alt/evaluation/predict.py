@@ -46,14 +46,10 @@ def predict(trained: Trained, images: str | Path | None, out: str | Path | None)
     if path.suffix.lower() != ".csv":
         raise InputError(f"--out is {path}. Give a file whose name ends in .csv.")
 
-    def make_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
-        found = _choose_images(trained, images, data_class, arguments)
-        if not isinstance(found, Path):
-            return found
-        described = trained.description or Description.of(data_class(**arguments))
-        return _ImageFiles(found, described, getattr(data_class, "preprocessing", None))
-
-    data, model, _, trainer = restore(trained, make_data)
+    found = _choose_images(trained, images)
+    if isinstance(found, Path):
+        found = _ImageFiles(found, *trained.for_other_images())
+    data, model, _, trainer = restore(trained, found)
     with ranks_end_together(trainer):
         trainer.predict(model, datamodule=data, return_predictions=False)
     logits, labels = model.row.outputs.gather()
@@ -72,19 +68,15 @@ def predict(trained: Trained, images: str | Path | None, out: str | Path | None)
     return rows
 
 
-def _choose_images(
-    trained: Trained,
-    images: str | Path | None,
-    data_class: type[ImageDataModule],
-    arguments: dict[str, Any],
-) -> ImageDataModule | Path:
+def _choose_images(trained: Trained, images: str | Path | None) -> ImageDataModule | Path:
     """Return the run's test data, or the folder to label. People give that as data.root too."""
     if images is not None:
         return expand_home(images)
     stored = trained.checkpoint["config"]["data"].get("init_args", {})
+    arguments = trained.config.settings["data"].get("init_args", {})
     root, own = (expand_home(keys.get("root") or "") for keys in (arguments, stored))
     try:
-        data = trained.test_data(data_class, **arguments)
+        data = trained.test_data()
     except NoTestSplit:
         if root.resolve() != own.resolve() and holds_images(root):
             return root

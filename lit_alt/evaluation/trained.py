@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from lit_alt.config.backbone import Backbone
+from lit_alt.config.class_paths import locate
+from lit_alt.config.data_section import is_foreign
 from lit_alt.config.loading import Files, Overrides, as_paths, changes_from, load_config
 from lit_alt.config.resolved import Config
 from lit_alt.data import Custom, ImageDataModule, Preprocessing, Split
@@ -23,7 +25,7 @@ from lit_alt.module.layout import set_layout
 from lit_alt.module.starting_weights import without_download
 from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.folder import RunFolder
-from lit_alt.training.build import build_data
+from lit_alt.training.build import make_data, prepared
 from lit_alt.training.process import contained
 from lit_alt.utils.files import expand_home
 
@@ -66,25 +68,33 @@ class Trained:
             "heldout_is_a_prefix": False,
         }
 
-    def test_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
+    def test_data(self) -> ImageDataModule:
         """Make the data for a test, for which a user's training images may be gone."""
-        data = data_class(**arguments).for_run(
-            self.config.seed, self.checkpoint.get("split_rule", 1)
-        )
+        data = make_data(self.config, self.checkpoint)
         if isinstance(data, Custom) and self.description:
             return data.for_testing(self.description, self.checkpoint["checksums"])
         return data
 
-    def whole_data(self, data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
+    def whole_data(self) -> ImageDataModule:
         """Make the data with its training split, and require that this is the run's own."""
-        data = data_class(**arguments).for_run(
-            self.config.seed, self.checkpoint.get("split_rule", 1)
-        )
+        data = make_data(self.config, self.checkpoint)
         stored = self.checkpoint["checksums"]
         if isinstance(data, Custom) and self.description:
             # Now, since other classes or channels would give the backbone another shape.
             data.check_same_images({key: stored[key] for key in ("train", "val")})
         return data
+
+    def for_other_images(self) -> tuple[Description, Any]:
+        """Return how to read other images for the run, and what its class says of preprocessing."""
+        section = self.config.settings["data"]
+        data_class = locate(section["class_path"], "data")
+        if is_foreign(section):
+            raise InputError(
+                f"Only {data_class.__name__} knows how to prepare images for this run. "
+                "Have its test_dataloader read them."
+            )
+        described = self.description or Description.of(self.whole_data())
+        return described, getattr(data_class, "preprocessing", None)
 
     def check_images(self, data: ImageDataModule, split: str) -> None:
         """Refuse training images other than the run's, or warn of other test images."""
@@ -97,7 +107,7 @@ class Trained:
     @contained()
     def network(self) -> nn.Module:
         """Rebuild the backbone with the checkpoint's weights. It needs none of the run's data."""
-        described = self.description or Description.of(build_data(self.config))
+        described = self.description or Description.of(prepared(self.whole_data()))
         network = Backbone(without_download(self.config.settings["model"]["backbone"])).build(
             described
         )
@@ -116,7 +126,7 @@ class Trained:
         """Return a loader of one split, as the network takes it and without augmentation."""
         if split not in SPLITS:
             raise InputError(f"The split must be train, heldout or test, not {split!r}.")
-        data = build_data(self.config, self.test_data if split == "test" else self.whole_data)
+        data = prepared(self.test_data() if split == "test" else self.whole_data())
         self.check_images(data, split)
         images = _NormalisedImages(getattr(data.splits, SPLITS[split]), data.transform, self.dtype)
         return DataLoader(images, batch_size_for(EVALUATION_BATCH_SIZE, data.normalised_shape))

@@ -17,7 +17,7 @@ from lit_alt.sweep.progress import Progress
 from lit_alt.sweep.rehearsal import rehearse
 from lit_alt.sweep.slurm import check_for_slurm, run_on_slurm, slurm_parameters
 from lit_alt.sweep.wandb_sweep import write_wandb_sweep
-from lit_alt.training.build import build_data
+from lit_alt.training.build import make_data, prepared
 from lit_alt.training.process import contained
 
 LAUNCHERS = ("local", "slurm", "wandb")
@@ -72,7 +72,7 @@ def _train(sweep: Sweep, start: Callable[[Progress], None]) -> list[str]:
     left = sweep.unfinished()
     with contained():  # Download and decode each data set once, before the runs compete to do so.
         for run in {digest(run.settings["data"]): run for run in left}.values():
-            build_data(run)
+            prepared(make_data(run))
     record_sweep(sweep)
     with Progress(left) as progress:
         start(progress)

@@ -21,7 +21,7 @@ from lit_alt.runs.identity import differences, digest, experiment_settings
 from lit_alt.runs.manifest import Entry, SweepFolder
 from lit_alt.sweep.loader import RunLoader
 from lit_alt.sweep.sweep_file import SweepFile
-from lit_alt.training.build import build_data, check_length, split_as
+from lit_alt.training.build import check_length, make_data, prepared
 from lit_alt.training.process import contained
 from lit_alt.utils.files import expand_home
 
@@ -113,9 +113,7 @@ def record_sweep(sweep: Sweep) -> None:
             images = digest([settings["data"], run.seed, result.get("checksums")])
             if "data.root" in changed and images not in checked:
                 with checking(run.folder.path.name, quietly=True):
-                    build_data(run, split_as(result, run.seed)).check_same_images(
-                        result["checksums"]
-                    )
+                    prepared(make_data(run, result)).check_same_images(result["checksums"])
                 checked.add(images)
             settings = result["config"]
         entries.append(Entry(run.folder.path.name, run.name, run.seed, settings))

@@ -13,7 +13,7 @@ from lit_alt.data import ImageDataModule, Split
 from lit_alt.data.benchmarks import Benchmark
 from lit_alt.runs.identity import digest, flatten
 from lit_alt.sweep.planning import Sweep, checking, with_bar
-from lit_alt.training.build import instantiate
+from lit_alt.training.build import instantiate, make_data
 from lit_alt.training.cost import images_trained_on
 from lit_alt.training.process import contained
 from lit_alt.training.trainer import build_trainer
@@ -75,7 +75,7 @@ def _choose_trials(runs: Iterable[Config]) -> tuple[dict[str, str], set[str]]:
 
 @contained()
 def _operations(run: Config) -> float:
-    data, model, bounds, arguments = instantiate(run, _without_download)
+    data, model, bounds, arguments = instantiate(run, data=_without_download(make_data(run)))
     if run.may_use_gpu:
         arguments["accelerator"] = "cpu"  # A cluster's login node has no GPU.
     # The runs are not part of any SLURM job that this command is in.
@@ -85,10 +85,9 @@ def _operations(run: Config) -> float:
     return try_parts(model, data, trainer) * images_trained_on(trainer, data)
 
 
-def _without_download(data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
-    data = data_class(**arguments)
+def _without_download(data: ImageDataModule) -> ImageDataModule:
     if isinstance(data, Benchmark) and not (data.root.is_file() or data.is_under_root()):
-        return type(data_class.__name__, (_BlackImages, data_class), {})(**arguments)
+        data.__class__ = type(type(data).__name__, (_BlackImages, type(data)), {})
     return data
 
 

@@ -1,10 +1,11 @@
 """Builds the parts of a run from its `Config`: the data, the model and the Trainer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from jsonargparse import Namespace
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, Trainer, seed_everything
 
@@ -14,6 +15,7 @@ from lit_alt.config.loading import with_current_defaults
 from lit_alt.config.parser import parse, run_parser
 from lit_alt.config.resolved import Config
 from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.data.rules import CURRENT_RULE
 from lit_alt.errors import InputError
 from lit_alt.module import Classifier
 from lit_alt.module.starting_weights import load_matching, torchvision_weights, without_download
@@ -23,6 +25,7 @@ from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
 from lit_alt.runs.migrations import what_was_corrected
 from lit_alt.runs.names import wandb_groups
+from lit_alt.runs.validity import Record
 from lit_alt.training.other_checkpoints import OtherCheckpoints
 from lit_alt.training.recorder import Recorder
 from lit_alt.training.resume import ResumeAtNextEpoch
@@ -31,9 +34,6 @@ from lit_alt.utils.lightning_fixes import SeparateEpochsLogs
 
 if TYPE_CHECKING:
     from lit_alt.reporting.wandb_logger import WandbRunLogger
-
-# Given a DataModule's class and its arguments, it returns the data to use.
-MakeData = Callable[..., ImageDataModule]
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,7 @@ def build(config: Config) -> Parts:
     folder = RunFolder(
         config.run_dir or default_folder(name, settings, with_current_defaults, what_was_corrected)
     )
-    fresh = not folder.checkpoint.exists()
-    data, model, bounds, arguments = instantiate(config, _data_for(folder, config.seed), fresh)
+    data, model, bounds, arguments = instantiate(config, _stored_record(folder))
     model.run_config = settings
 
     saves = arguments["enable_checkpointing"] is not False
@@ -78,31 +77,27 @@ def build(config: Config) -> Parts:
     return Parts(config, data, model, trainer, folder, recorder, wandb)
 
 
-def plain_data(data_class: type[ImageDataModule], **arguments: Any) -> ImageDataModule:
-    return data_class(**arguments)
-
-
-def split_as(stored: dict[str, Any], seed: int) -> MakeData:
-    """Make data that is split by the rule in a stored run's checkpoint or result."""
-    rule = stored["split_rule"]
-    return lambda data_class, **arguments: data_class(**arguments).for_run(seed, rule)
-
-
-def _data_for(folder: RunFolder, seed: int) -> MakeData:
+def _stored_record(folder: RunFolder) -> Record | None:
+    """Return the result or else the checkpoint of the run in a folder, if it has begun."""
     if folder.is_finished():
-        return split_as(folder.read_result(), seed)
+        return folder.read_result()
     if folder.checkpoint.exists():
-        return split_as(read_checkpoint(folder.checkpoint, tensors=False), seed)
-    return plain_data
+        return read_checkpoint(folder.checkpoint, tensors=False)
+    return None
 
 
 def instantiate(
-    config: Config, make_data: MakeData = plain_data, fresh: bool = True
+    config: Config, stored: Record | None = None, data: ImageDataModule | None = None
 ) -> tuple[ImageDataModule, Classifier, GeneralizationBounds, dict[str, Any]]:
     """Return the data, the model, the callback for the bounds, and the Trainer's arguments.
 
-    Unless `fresh`, a checkpoint will give the weights, so no starting weights are read.
+    Args:
+        config: The run's settings.
+        stored: The checkpoint or result of a run that has begun. Its data is read as it was then,
+            and no starting weights are read.
+        data: What `make_data` has just returned, or images that stand in for it.
     """
+    fresh = stored is None
     settings = config.settings
     section = settings["model"]["backbone"]
     pretrained = torchvision_weights(section) if fresh else None
@@ -112,26 +107,37 @@ def instantiate(
         settings["model"]["init_from"] = None
     parsed, backbone = parse(settings)
     # The initial weights depend on this order: the seed, the data, the backbone.
-    seed_everything(config.seed, workers=True, verbose=False)
+    if data is None:
+        data = _seed_and_construct(parsed.data, config.seed, stored)
     with _as_input_error():
-        data = data_section.instantiate(parsed.pop("data"), make_data, config.seed)
+        data.require_checks()
         network = backbone.build(data, config.stated_sizes)
         if pretrained:
             load_matching(network, pretrained, "model.backbone.weights")
-        del parsed["model.backbone"]
+        del parsed["data"], parsed["model.backbone"]
         made = run_parser().instantiate(parsed)
         return data, Classifier(network, **vars(made.model)), made.bounds, vars(made.trainer)
 
 
-def build_data(config: Config, make_data: MakeData = plain_data) -> ImageDataModule:
-    """Build the run's data alone, download it if need be, and draw its splits."""
-    parsed, _ = parse(config.settings)
-    seed_everything(config.seed, workers=True, verbose=False)
+def make_data(config: Config, stored: Record | None = None) -> ImageDataModule:
+    """Construct the run's data alone, without reading it. `stored` is as for `instantiate`."""
+    return _seed_and_construct(parse(config.settings)[0].data, config.seed, stored)
+
+
+def prepared(data: ImageDataModule) -> ImageDataModule:
+    """Check the data, download it if need be, and draw its splits."""
     with _as_input_error():
-        data = data_section.instantiate(parsed.data, make_data, config.seed)
+        data.require_checks()
     data.prepare_data()
     _ = data.splits
     return data
+
+
+def _seed_and_construct(section: Namespace, seed: int, stored: Record | None) -> ImageDataModule:
+    seed_everything(seed, workers=True, verbose=False)
+    with _as_input_error():
+        data = data_section.instantiate(section, seed)
+    return data.for_run(seed, stored["split_rule"] if stored else CURRENT_RULE)
 
 
 def check_length(config: Config) -> None:

@@ -16,7 +16,7 @@ from lit_alt.measures.encoder import Encoder
 from lit_alt.measures.surrogate import differ, fit_surrogate, winners
 from lit_alt.theory import surrogate_certificate
 from lit_alt.theory.concentration import clopper_pearson_upper
-from lit_alt.training.build import build_data
+from lit_alt.training.build import make_data
 from tests.helpers import QUICKSTART, TINY_OVERRIDES, error_of
 from tests.measures.own_measures import ShuffledDigits
 
@@ -30,7 +30,7 @@ def train(folder, data="Digits", **overrides):
 
 
 def splits_of(run):
-    return build_data(open_trained(run.path).config).splits
+    return make_data(open_trained(run.path).config).splits
 
 
 def save_images(folder, images):
