@@ -368,9 +368,8 @@ def describe(key: str) -> Key:
     """
     name = table_name(key)
     if name not in ALL_KEYS:
-        reads: Reads = (
-            "training" if key.startswith(("train", "time/", "step")) else "held-out labels"
-        )
+        is_of_training = key.startswith(("train", "time/", "epoch", "step"))
+        reads: Reads = "training" if is_of_training else "held-out labels"
         return Key("", "", "", key, key, better=_direction_by_name(key), reads=reads)
     entry = ALL_KEYS[name]
     if name == "measure/NAME":

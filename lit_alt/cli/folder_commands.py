@@ -15,7 +15,7 @@ def table(arguments: list[str]) -> None:
     parser = _folder_parser("table")
     parser.add_argument("--format", choices=FORMATS, default="terminal")
     parser.add_argument("--rank", action="store_true")
-    options = _with_view(parser, arguments)
+    options = _parse_view(parser, arguments)
     form, rank = options.pop("format"), options.pop("rank")
     study = select(**options)
     text = ranking_text(study, form, options["folder"]) if rank else tables_text(study, form)
@@ -29,7 +29,7 @@ def report(arguments: list[str]) -> None:
     parser.add_argument("--out", type=expand_home)
     parser.add_argument("--term", default=SCATTERED[0])
     parser.add_argument("--figure", choices=FIGURES)
-    print(f"Wrote {write_report(**_with_view(parser, arguments))}")
+    print(f"Wrote {write_report(**_parse_view(parser, arguments))}")
 
 
 def dashboard(arguments: list[str]) -> None:
@@ -50,7 +50,7 @@ def _folder_parser(command: str, nargs: str | None = None) -> OptionParser:
     return parser
 
 
-def _with_view(parser: OptionParser, arguments: list[str]) -> dict[str, Any]:
+def _parse_view(parser: OptionParser, arguments: list[str]) -> dict[str, Any]:
     """Parse the arguments, with those that choose the rows, their names and the metric."""
     parser.add_argument("--metric")
     parser.add_argument("--by", action="extend", type=lambda keys: keys.split(","), default=[])

@@ -3,16 +3,17 @@
 import re
 import textwrap
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from lit_alt.reporting.tables import Best, Table
+from lit_alt.reporting.cells import Best
+from lit_alt.reporting.tables import Table
+from lit_alt.utils.text_table import GUTTER, aligned
 
 PAGE_WIDTH = 100
 WIDEST_CELL = 42
 WIDEST_HEADING = 12
-GUTTER = "  "
 # Within a word, an underscore is not emphasis.
 MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])")
 LATEX_ESCAPES = str.maketrans(
@@ -107,7 +108,8 @@ def _markdown_text(text: str) -> str:
 
 def _tabular(table: Table) -> str:
     def cell(text: str) -> str:
-        return r"\bfseries " * isinstance(text, Best) + _latex_text(printable(text))
+        escaped = _latex_text(printable(text))
+        return rf"\bfseries {escaped}" if isinstance(text, Best) else escaped
 
     alignment = ("l" * table.text_columns).ljust(len(table.header), "r")
     header, *rows = (" & ".join(map(cell, row)) + r" \\" for row in (table.header, *table.rows))
@@ -123,7 +125,7 @@ def _escaped(table: Table, escape: Callable[[str], str]) -> Table:
     def each(texts: Sequence[str]) -> list[str]:
         return [escape(printable(text)) for text in texts]
 
-    (title,), rows = each([table.title]), [each(row) for row in table.rows]
+    title, rows = escape(printable(table.title)), [each(row) for row in table.rows]
     return Table(title, each(table.header), rows, each(table.notes), table.text_columns)
 
 
@@ -140,11 +142,10 @@ def _widths(table: Table) -> list[int]:
     return [min(max(map(len, texts)), WIDEST_CELL) for texts in columns]
 
 
-def _terminal_lines(table: Table) -> Iterator[str]:
+def _terminal_lines(table: Table) -> list[str]:
+    """Wrap each cell to its column's width, and rule off the header."""
     widths = _widths(table)
+    lines: list[Sequence[str]] = []
     for row in table.header, ["-" * width for width in widths], *table.rows:
-        for line in zip_longest(*map(_wrapped, row, widths), fillvalue=""):
-            yield GUTTER.join(
-                text.ljust(widths[i]) if i < table.text_columns else text.rjust(widths[i])
-                for i, text in enumerate(line)
-            ).rstrip()
+        lines += zip_longest(*map(_wrapped, row, widths), fillvalue="")
+    return aligned(lines, left=range(table.text_columns))

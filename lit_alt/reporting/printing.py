@@ -36,6 +36,7 @@ def ranking_text(study: Study, form: str, folder: Path) -> str:
     """Lay out how well each measure ranks the gap, and draw that as ranking.png in the folder."""
     from lit_alt.reporting.figures.ranking import ranking_figure
     from lit_alt.reporting.figures.style import save_figure
+    from lit_alt.reporting.ranking_tables import ranking_records, ranking_table
     from lit_alt.study import ranking  # These are slow to import.
 
     if not (rankings := ranking.rank_measures(with_every_setting(study))):
@@ -46,8 +47,8 @@ def ranking_text(study: Study, form: str, folder: Path) -> str:
     except RunError as error:
         log.warning(f"The figure is left out. {error}")
     if form == "csv":
-        return csv_of(record for each in rankings for record in ranking.ranking_records(each))
-    return _laid_out([ranking.ranking_table(each) for each in rankings], form)
+        return csv_of(record for each in rankings for record in ranking_records(each))
+    return _laid_out([ranking_table(each) for each in rankings], form)
 
 
 def _laid_out(tables: Sequence[Table], form: str) -> str:

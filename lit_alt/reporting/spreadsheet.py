@@ -12,7 +12,7 @@ WORD_VALUE = re.compile(
 
 
 def as_text(name: str) -> str:
-    """The name, after an apostrophe if it could be taken for a formula, a number or a date."""
+    """Put an apostrophe before a name that could be taken for a formula, a number or a date."""
     if name.lower().endswith(IMAGE_SUFFIXES):
         is_text = name[0].isalnum() or name[0] in "_(["
     else:
@@ -21,5 +21,5 @@ def as_text(name: str) -> str:
 
 
 def for_excel(table: str) -> str:
-    """The table, after a byte-order mark if it needs one. Without it, Excel garbles accents."""
+    """Put a byte-order mark before a table that is not ASCII, or Excel garbles its accents."""
     return table if table.isascii() else "\ufeff" + table

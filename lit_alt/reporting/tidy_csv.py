@@ -5,18 +5,32 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lit_alt.keys import GAP, is_per_cent
+from lit_alt.keys import GAP, HELDOUT_ERROR, TEST_ERROR, describe, is_per_cent
 from lit_alt.reporting.formats import printable
 from lit_alt.reporting.spreadsheet import as_text, for_excel
+from lit_alt.reporting.table_notes import caveats_of, group_notes
 from lit_alt.study import findings, paper
-from lit_alt.study.groups import TEST_ERROR, VALIDATION_ERROR, Comparison, Group, Study
+from lit_alt.study.groups import Comparison, Group, Study
 
 Record = dict[str, Any]
 
 COLUMNS = (
-    *("setting", "method", "quantity", "against", "kind", "unit"),
-    *("value", "sd", "n", "missing", "low", "high"),
-    *("published", "published_sd", "comparable", "note"),
+    "setting",
+    "method",
+    "quantity",
+    "against",
+    "kind",
+    "unit",
+    "value",
+    "sd",
+    "n",
+    "missing",
+    "low",
+    "high",
+    "published",
+    "published_sd",
+    "comparable",
+    "note",
 )
 
 
@@ -44,10 +58,10 @@ def csv_of(records: Iterable[Record]) -> str:
 
 def metric_records(comparison: Comparison) -> Iterator[Record]:
     """Yield a record of the metric for each row of the comparison."""
-    caveats = findings.caveats_of(comparison)
+    caveats = caveats_of(comparison)
     for group in comparison.groups:
         record = _numbers(group, comparison.metric) | {"missing": len(group.missing)}
-        notes = [*caveats, *findings.group_notes(group)]
+        notes = [*caveats, *group_notes(group)]
         if comparison.metric == TEST_ERROR:
             mean, sd, _ = paper.published(group.settings) or (None, None, 0)
             record["published"] = _rounded(mean, TEST_ERROR)
@@ -62,22 +76,25 @@ def _tuning_records(comparison: Comparison) -> Iterator[Record]:
     for group in comparison.groups:
         for rank, candidate in enumerate(group.candidates):
             about = {"missing": len(candidate.missing), "note": "not chosen" if rank else "chosen"}
-            yield _numbers(candidate, VALIDATION_ERROR) | about
+            yield _numbers(candidate, HELDOUT_ERROR) | about
             if rank:
                 yield _numbers(candidate, TEST_ERROR) | about | {"value": None, "sd": None}
 
 
 def _difference_records(comparison: Comparison) -> Iterator[Record]:
-    for group, baseline, (value, interval, pairs) in findings.differences(comparison):
-        numbers = zip(("value", "low", "high"), (value, *(interval or ())), strict=False)
+    metric = comparison.metric
+    for group, baseline, found in findings.differences(comparison):
+        low, high = found.interval or (None, None)
         yield {
             "method": group.name,
             "quantity": "difference",
             "against": baseline.name,
-            "kind": interval and ("paired" if pairs else "Welch"),
-            "unit": "per cent" * is_per_cent(comparison.metric),
-            "n": pairs or None,
-            **{name: _rounded(number, comparison.metric) for name, number in numbers},
+            "kind": found.kind,
+            "unit": describe(metric).unit,
+            "value": _rounded(found.value, metric),
+            "n": found.pairs or None,
+            "low": _rounded(low, metric),
+            "high": _rounded(high, metric),
         }
 
 
@@ -88,14 +105,15 @@ def _term_records(comparison: Comparison) -> Iterator[Record]:
         if term.key != comparison.metric:
             yield from (_numbers(group, term.key) for group in comparison.groups)
         if term.key != GAP:
-            values = term.correlation, *(term.interval or ())
-            numbers = zip(("value", "low", "high"), values, strict=False)
+            low, high = term.interval or (None, None)
             yield {
                 "quantity": "rank_correlation",
                 "against": term.key,
-                **{name: _rounded(number, "rank_correlation") for name, number in numbers},
+                "value": _rounded(term.correlation, "rank_correlation"),
                 "n": term.runs,
-                "note": "tied to the gap by construction" * term.is_tied_to_gap,
+                "low": _rounded(low, "rank_correlation"),
+                "high": _rounded(high, "rank_correlation"),
+                "note": "tied to the gap by construction" if term.is_tied_to_gap else "",
             }
 
 
@@ -105,7 +123,7 @@ def _numbers(group: Group, key: str) -> Record:
         "method": group.name,
         "quantity": key,
         "kind": findings.status_in([group], key),
-        "unit": "per cent" * is_per_cent(key),
+        "unit": describe(key).unit,
         "value": _rounded(mean, key),
         "sd": _rounded(sd, key),
         "n": n,

@@ -1,6 +1,6 @@
 """Sorts runs into comparisons, and each comparison into groups: the seeds of one experiment."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from lit_alt.config.settings import SETTINGS, is_optional, setting
 from lit_alt.errors import InputError, did_you_mean
+from lit_alt.keys import HELDOUT_ERROR, TEST_ERROR
 from lit_alt.runs.identity import (
     METHOD,
     Settings,
@@ -19,11 +20,10 @@ from lit_alt.runs.identity import (
 )
 from lit_alt.runs.names import METHODS, data_name, label, method_name
 from lit_alt.runs.stored import StoredRun, find_runs
+from lit_alt.study.row_names import telling_apart
 from lit_alt.study.same_images import identify_images, own_root
 
 Item = TypeVar("Item")
-
-TEST_ERROR, VALIDATION_ERROR = "test/error", "heldout/error"
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ class Study:
     unknown: list[StoredRun]
 
 
-class _Sorted(NamedTuple):
-    """A run with its settings, apart from the method's, by what a difference in them makes."""
+class _Member(NamedTuple):
+    """A run, with the settings that choose its table and those that choose its row."""
 
     run: StoredRun
     comparison: Settings
@@ -88,22 +88,13 @@ def read_study(root: Path, by: Sequence[str] = (), tuning: bool = False) -> Stud
     members = _sort(placed, by, tuning)
     comparisons = []
     for same_data in partition(members, lambda member: data_name(member.run.settings)):
-        methods = partition((member.run.settings for member in same_data), method_name)
-        of_method = {method_name(m[0]): _telling_apart(map(method_part, m)) for m in methods}
-        parts = partition(same_data, lambda member: digest(member.comparison))
-        of_any = _telling_apart(_fixed(part[0].comparison) for part in parts)
-        of_untuned = _telling_apart(part[0].comparison for part in parts if not part[0].is_tuned)
-        for part in parts:
-            run, shared, _, is_tuned = part[0]
-            own = ({} if is_tuned else of_untuned(shared)) | of_any(_fixed(shared))
-            name = label(data_name(run.settings), own)
-            comparisons.append(Comparison(name, _groups(part, of_method, by)))
+        comparisons += _comparisons(same_data, by)
     return Study(root.resolve().name, comparisons, [run for run in runs if not run.config])
 
 
 def has_validation(run: StoredRun) -> bool:
     """Whether a finished run has an error on held-out images that are not its test images."""
-    return VALIDATION_ERROR in run.result and bool(run.result["sizes"].get("val"))
+    return HELDOUT_ERROR in run.result and bool(run.result["sizes"].get("val"))
 
 
 def partition(items: Iterable[Item], key: Callable[[Item], object]) -> list[list[Item]]:
@@ -121,9 +112,13 @@ def _place(runs: Sequence[StoredRun]) -> list[tuple[StoredRun, Settings]]:
         outcomes = _outcomes(alike)
         roots = {images: own_root(run) for run, (images, _) in zip(alike, outcomes, strict=True)}
         for run, (images, stopped_early) in zip(alike, outcomes, strict=True):
-            name = f"{Path(root).name} {images[:6]}" if (root := roots[images]) else images
-            found = {"images": len(roots) > 1 and name, "stopped_early": stopped_early}
-            placed.append((run, shared_part(run.settings) | {k: v for k, v in found.items() if v}))
+            settings = shared_part(run.settings)
+            if len(roots) > 1:
+                root = roots[images]
+                settings["images"] = f"{Path(root).name} {images[:6]}" if root else images
+            if stopped_early:
+                settings["stopped_early"] = True
+            placed.append((run, settings))
     return placed
 
 
@@ -164,12 +159,12 @@ def _checked_sections(
 
 def _sort(
     placed: list[tuple[StoredRun, Settings]], by: tuple[str, ...], tuning: bool
-) -> list[_Sorted]:
-    def split(run: StoredRun, shared: Settings, is_tuned: bool) -> _Sorted:
+) -> list[_Member]:
+    def split(run: StoredRun, shared: Settings, is_tuned: bool) -> _Member:
         row = {
             k: v for k, v in shared.items() if is_under(k, by) or (is_tuned and _is_tunable(k, v))
         }
-        return _Sorted(run, {k: v for k, v in shared.items() if k not in row}, row, is_tuned)
+        return _Member(run, {k: v for k, v in shared.items() if k not in row}, row, is_tuned)
 
     members = [split(run, shared, tuning) for run, shared in placed]
     validated = {digest(member.comparison) for member in members if has_validation(member.run)}
@@ -189,49 +184,53 @@ def _fixed(settings: Settings) -> Settings:
     return {key: value for key, value in settings.items() if not _is_tunable(key, value)}
 
 
+def _comparisons(members: list[_Member], by: Sequence[str]) -> list[Comparison]:
+    """Sort the runs on one data set into comparisons, each named by how it differs."""
+    methods = partition((member.run.settings for member in members), method_name)
+    of_method = {method_name(same[0]): telling_apart(map(method_part, same)) for same in methods}
+    parts = partition(members, lambda member: digest(member.comparison))
+    of_any = telling_apart(_fixed(part[0].comparison) for part in parts)
+    of_untuned = telling_apart(part[0].comparison for part in parts if not part[0].is_tuned)
+    comparisons = []
+    for part in parts:
+        first = part[0]
+        own = of_any(_fixed(first.comparison))
+        if not first.is_tuned:
+            own = of_untuned(first.comparison) | own
+        name = label(data_name(first.run.settings), own)
+        comparisons.append(Comparison(name, _groups(part, of_method, by)))
+    return comparisons
+
+
 def _groups(
-    members: list[_Sorted], of_method: dict[str, Callable[[Settings], Settings]], by: Sequence[str]
+    members: list[_Member], of_method: dict[str, Callable[[Settings], Settings]], by: Sequence[str]
 ) -> list[Group]:
-    of_row, groups = _telling_apart(member.row for member in members), []
+    of_row, groups = telling_apart(member.row for member in members), []
     for alike in partition(members, lambda member: digest([member.run.settings, member.row])):
         first, method = alike[0], method_name(alike[0].run.settings)
         row = of_row(first.row)
         name = label(method, of_method[method](method_part(first.run.settings)) | row)
-        trials, missing, repeats = [], [], []
-        by_seed = sorted((member.run for member in alike), key=lambda run: run.seed)
-        for same_seed in partition(by_seed, lambda run: run.seed):
-            if finished := [run for run in same_seed if run.result]:
-                trials.append(finished[0])
-                repeats += finished[1:]
-            else:
-                missing.append(same_seed[0])
         untuned = {k: v for k, v in row.items() if k in by or not _is_tunable(k, v)}
         family = label(method, untuned) if first.is_tuned else name
-        groups.append(Group(name, family, first.run.settings, trials, missing, repeats))
+        runs = [member.run for member in alike]
+        groups.append(Group(name, family, first.run.settings, *_by_seed(runs)))
     return sorted(groups, key=_row_order)
 
 
+def _by_seed(runs: list[StoredRun]) -> tuple[list[StoredRun], list[StoredRun], list[StoredRun]]:
+    """Split a group's runs into its trials, its missing seeds and its repeats."""
+    trials, missing, repeats = [], [], []
+    for same_seed in partition(sorted(runs, key=lambda run: run.seed), lambda run: run.seed):
+        if finished := [run for run in same_seed if run.result]:
+            trials.append(finished[0])
+            repeats += finished[1:]
+        else:
+            missing.append(same_seed[0])
+    return trials, missing, repeats
+
+
 def _row_order(group: Group) -> tuple[int, str]:
+    """The built-in methods in their own order, and then the others by name."""
     path = group.settings[f"{METHOD}.class_path"]
-    return [*METHODS, path].index(path), method_name(group.settings)
-
-
-def _telling_apart(peers: Iterable[Settings]) -> Callable[[Settings], Settings]:
-    """Return a function that gives the settings in which one of the peers differs from another.
-
-    A class's arguments are compared only between peers that have that class.
-    """
-
-    def fact(settings: Settings, key: str) -> tuple[str, str, Any]:
-        owner = f"{key.rpartition('.')[0]}.class_path"
-        return key, digest(settings[key]), None if key == owner else settings.get(owner)
-
-    distinct = [same[0] for same in partition(peers, digest)]
-    counts = Counter(fact(peer, key) for peer in distinct for key in peer)
-
-    def differs(own: Settings, key: str) -> bool:
-        owner = f"{key.rpartition('.')[0]}.class_path"
-        alike = counts[fact(own, owner)] if owner in own and owner != key else len(distinct)
-        return counts[fact(own, key)] < alike
-
-    return lambda own: {key: value for key, value in own.items() if differs(own, key)}
+    place = list(METHODS).index(path) if path in METHODS else len(METHODS)
+    return place, method_name(group.settings)

@@ -57,7 +57,7 @@ def is_in_paper(settings: Settings) -> bool:
 
 
 def recipe_changes(settings: Settings) -> list[str]:
-    """How all but the method differs from the paper's."""
+    """List how the settings, other than the method's, differ from the paper's."""
     shared = {key: v for key, v in shared_part(settings).items() if not is_under(key, HARMLESS)}
     if str(shared.get("trainer.precision")) in FULL_PRECISION_WEIGHTS:
         del shared["trainer.precision"]
@@ -87,16 +87,19 @@ def _method(settings: Settings) -> str:
 
 
 def _changes(own: Settings, expected: Settings) -> list[str]:
-    changed = [
-        key
-        for key in expected | own
-        if (own.get(key) != expected[key] if key in expected else own[key] or _is_added(key))
-    ]
+    """Spell out each setting that is not as expected. One that is not expected must be off."""
+
+    def is_changed(key: str) -> bool:
+        if key in expected:
+            return own.get(key) != expected[key]
+        return bool(own[key]) or _is_added(key)
+
+    def described(key: str) -> str:
+        text = f"{key}={spelled(own.get(key))}"
+        return f"{text} (paper: {spelled(expected[key])})" if key in expected else text
+
+    changed = [key for key in expected | own if is_changed(key)]
     # Of another class, the arguments would add nothing.
     classes = tuple(key.rpartition(".")[0] for key in changed if key.endswith(".class_path"))
-    return [
-        f"{key}={spelled(own.get(key))}"
-        + (f" (paper: {spelled(expected[key])})" if key in expected else "")
-        for key in changed
-        if key.endswith(".class_path") or not is_under(key, classes)
-    ]
+    shown = [key for key in changed if key.endswith(".class_path") or not is_under(key, classes)]
+    return [described(key) for key in shown]

@@ -1,15 +1,15 @@
 """Chooses what the tables and figures of a folder show: the rows, their names and the metric."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
 from lit_alt.errors import InputError, did_you_mean
+from lit_alt.keys import HELDOUT_ERROR, TEST_ERROR
 from lit_alt.study.findings import numbers_of, values_by_seed
 from lit_alt.study.groups import (
-    TEST_ERROR,
-    VALIDATION_ERROR,
     Group,
     Study,
     partition,
@@ -82,24 +82,31 @@ def check_recorded(flag: str, key: str, study: Study | None, known: Sequence[str
 
 
 def _chosen(groups: list[Group]) -> Iterator[Group]:
-    """Keep the setting of each family that has the lowest validation error.
+    """Keep the setting of each family that has the lowest validation error."""
+    for family in partition(groups, lambda group: group.family):
+        if len(family) == 1:
+            yield family[0]
+        elif any(values_by_seed(group, HELDOUT_ERROR) for group in family):
+            yield _best_of(family)
+        else:
+            yield from (replace(group, family=group.name) for group in family)
+
+
+def _best_of(family: list[Group]) -> Group:
+    """Return the setting with the lowest validation error, with all of them as its candidates.
 
     The seed draws the validation split, so settings are ranked on the seeds that they all share,
     if there are any. A candidate holds only those runs.
     """
-    for family in partition(groups, lambda group: group.family):
-        errors = [values_by_seed(group, VALIDATION_ERROR) for group in family]
-        if len(family) == 1 or not any(errors):
-            yield from family if len(family) == 1 else (replace(g, family=g.name) for g in family)
-            continue
-        shared = set.intersection(*(set(by_seed) for by_seed in errors if by_seed))
-        candidates, means = [], []
-        for group, by_seed in zip(family, errors, strict=True):
-            runs = [run for run in group.trials if run.seed in by_seed.keys() & (shared or by_seed)]
-            candidates.append(replace(group, trials=runs))
-            means.append(round(fmean(by_seed[run.seed] for run in runs), 12) if runs else 2)
-        order = sorted(range(len(family)), key=means.__getitem__)
-        yield replace(family[order[0]], candidates=[candidates[i] for i in order])
+    errors = [values_by_seed(group, HELDOUT_ERROR) for group in family]
+    shared = set.intersection(*(set(by_seed) for by_seed in errors if by_seed))
+    candidates, means = [], []
+    for group, by_seed in zip(family, errors, strict=True):
+        seeds = shared.intersection(by_seed) if shared else set(by_seed)
+        candidates.append(replace(group, trials=[run for run in group.trials if run.seed in seeds]))
+        means.append(round(fmean(by_seed[seed] for seed in seeds), 12) if seeds else math.inf)
+    order = sorted(range(len(family)), key=lambda index: means[index])
+    return replace(family[order[0]], candidates=[candidates[index] for index in order])
 
 
 def _relabelled(group: Group, labels: Mapping[str, str]) -> Group:

@@ -23,6 +23,13 @@ class Difference(NamedTuple):
     interval: tuple[float, float] | None
     pairs: int
 
+    @property
+    def kind(self) -> str:
+        """How the interval was made: "paired" or "Welch", or "" if there is none."""
+        if self.interval is None:
+            return ""
+        return "paired" if self.pairs else "Welch"
+
 
 def summarize(values: Sequence[float]) -> Summary | None:
     if not values:

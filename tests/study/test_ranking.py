@@ -5,8 +5,9 @@ import pytest
 from scipy.stats import kendalltau
 
 from lit_alt.reporting.figures.ranking import ranking_figure
+from lit_alt.reporting.ranking_tables import ranking_records, ranking_table
 from lit_alt.study.groups import read_study
-from lit_alt.study.ranking import rank_measures, ranking_records, ranking_table
+from lit_alt.study.ranking import rank_measures
 from lit_alt.theory import conditional_mutual_information, granulated_tau
 
 GRID = list(product(["standard", "code", "text"], [0.1, 0.2], [16, 32], [10, 16]))
@@ -69,7 +70,7 @@ def test_two_settings_give_no_information_score(runs):
     (ranking,) = add_grid(runs, 4)
     assert ranking.scores[0].granulated_tau is not None
     assert ranking.scores[0].information is None
-    assert "at least three must vary" in " ".join(ranking.notes)
+    assert "at least three must vary" in " ".join(ranking_table(ranking).notes)
 
 
 def test_seeds_alone_are_ranked_and_other_data_is_kept_apart(runs):

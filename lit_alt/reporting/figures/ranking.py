@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from lit_alt.keys import GAP
 from lit_alt.reporting.figures.style import FONT_POINTS, PaperFigure, plain, style_panel
-from lit_alt.study.ranking import TERMS, Ranking
+from lit_alt.study.ranking import Ranking
 
 WIDTH_INCHES, INCHES_PER_MEASURE, SCATTER_INCHES = 7, 0.15, 1.7
 SCATTERED_MEASURES = 3
@@ -37,9 +37,9 @@ def ranking_figure(rankings: Sequence[Ranking]) -> Figure:
         for axes, (field, title, least) in zip(panels, PANELS, strict=True):
             style_panel(axes, title)
             _draw_scores(axes, ranking, field, least)
-        names = [plain(s.name, 40, 1) + " †" * TERMS.get(s.name, False) for s in ranking.scores]
+        names = [plain(s.name, 40, 1) + (" †" if s.reads_labels else "") for s in ranking.scores]
         panels[0].set_yticks(range(len(names)), names)
-        best = (s.name for s in ranking.scores if s.tau is not None and not TERMS.get(s.name))
+        best = (s.name for s in ranking.scores if s.tau is not None and not s.reads_labels)
         for axes in lower.subplots(1, SCATTERED_MEASURES, sharey=True):
             _draw_runs(axes, ranking, next(best, None))
     return figure
@@ -53,7 +53,7 @@ def _draw_scores(axes: Any, ranking: Ranking, field: str, least: float) -> None:
         return
     axes.axvspan(least * limit, limit, color="0.88", zorder=0)
     for place, score in enumerate(ranking.scores):
-        colour = COLOURS[TERMS.get(score.name, False)]
+        colour = COLOURS[score.reads_labels]
         if (value := getattr(score, field)) is not None:
             axes.plot(value, place, "o", markersize=4, color=colour)
         if field == "tau" and score.interval:

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lit_alt.keys import GAP, describe
+from lit_alt.keys import GAP, HELDOUT_ERROR, describe
 from lit_alt.reporting.figures.method_looks import MARKERS, Looks, looks_of
 from lit_alt.reporting.figures.style import (
     FONT_POINTS,
@@ -23,7 +23,7 @@ from lit_alt.reporting.figures.style import (
     style_panel,
 )
 from lit_alt.study.findings import final_values, status_in
-from lit_alt.study.groups import VALIDATION_ERROR, Comparison, Group, has_validation, partition
+from lit_alt.study.groups import Comparison, Group, has_validation, partition
 
 MOST_ROWS = 40
 
@@ -48,7 +48,7 @@ def overview_figure(
 def tuning_figure(comparisons: Sequence[Comparison], looks: Looks) -> Figure | None:
     """Draw the validation error of every setting that was tried, with each method's best first."""
     tried = [
-        replace(each, groups=groups, metric=VALIDATION_ERROR)
+        replace(each, groups=groups, metric=HELDOUT_ERROR)
         for each in comparisons
         if (groups := [replace(c, family=g.family) for g in each.groups for c in g.candidates])
     ]
@@ -115,6 +115,6 @@ def _draw_gaps(axes: Any, groups: Sequence[Group], term: str, looks: Looks) -> N
 
 def _axis_label(groups: Sequence[Group], key: str) -> str:
     status = status_in(groups, key)
-    is_validation = key == VALIDATION_ERROR and all(map(has_validation, groups[0].trials))
+    is_validation = key == HELDOUT_ERROR and all(map(has_validation, groups[0].trials))
     words = "validation error" if is_validation else describe(key).label
     return words + f" ({status})" * (status not in ("", "exact"))

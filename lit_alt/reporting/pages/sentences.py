@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from lit_alt.keys import GAP, LOSSES, describe, is_per_cent, with_gaps
-from lit_alt.reporting.tables import INTERVAL, in_unit, interval_of
+from lit_alt.reporting.cells import INTERVAL, in_unit, interval_of
 from lit_alt.runs.validity import CERTIFIED, broken_conditions, is_vacuous, status_of
 from lit_alt.study import findings
 from lit_alt.study.groups import Comparison, Group, Study
@@ -87,8 +87,9 @@ def about_comparison(comparison: Comparison) -> list[str]:
     sentences = []
     if ranked and (mean := findings.summary_of(best := ranked[0], metric)):
         sentences.append(
-            f"{best.family} has {'the best' if ranked[1:] else 'this'} mean {describe(metric).label} "
-            f"over {mean.n} seed{'s' * (mean.n > 1)}: {_with_unit(mean.mean, metric)}."
+            f"{best.family} has {'the best' if ranked[1:] else 'this'} mean "
+            f"{describe(metric).label} over {mean.n} seed{'s' * (mean.n > 1)}: "
+            f"{_with_unit(mean.mean, metric)}."
         )
         first = next(group for group in groups if any(group is other for other in ranked))
         rivals = {group.family: group for group in [first, *ranked[1:2]] if group is not best}

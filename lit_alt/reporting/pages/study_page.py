@@ -22,8 +22,9 @@ from lit_alt.reporting.pages.markup import (
     svg_url,
     svg_urls,
 )
+from lit_alt.reporting.ranking_tables import ranking_table
 from lit_alt.study.groups import Comparison, Group, Study
-from lit_alt.study.ranking import rank_measures, ranking_table
+from lit_alt.study.ranking import rank_measures
 from lit_alt.study.selection import with_every_setting
 
 # These keep the page of a large sweep small and quick. They count comparisons.
