@@ -4,17 +4,18 @@ import inspect
 import json
 import logging
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from lit_alt.config.merging import Dotted, Section, compose
+from lit_alt.config.merging import Dotted, Section, compose, is_null
 from lit_alt.config.parser import dump, parse
 from lit_alt.config.resolved import Config
 from lit_alt.config.unused_settings import is_used, lost_flags, overridden_files, variables_of
-from lit_alt.config.yaml_files import check_nesting, parse_yaml, read_layers
+from lit_alt.config.yaml_files import check_nesting, parse_value, read_layers
 from lit_alt.errors import InputError
 from lit_alt.runs.escaping import escaped
 from lit_alt.runs.identity import Purpose, describe_differences, flatten
@@ -23,6 +24,9 @@ from lit_alt.runs.migrations import what_was_corrected
 log = logging.getLogger(__name__)
 
 LARGEST_INTEGER = 2**63 - 1
+# A flag's text that is read at once: a mapping, which is merged key by key, or a list with a
+# number such as 010, which the parser would take for octal.
+READ_AT_ONCE = re.compile(r"\s*(\{|\[(.*[\s,\[])?0\d+\s*[,\]])")
 Files = str | Path | Sequence[str | Path]
 # As pairs, a key may come more than once, as `trainer.callbacks+` does on a command line.
 Overrides = Mapping[str, Any] | Sequence[tuple[str, Any]] | None
@@ -35,17 +39,24 @@ def load_config(
     run_dir: str | Path | None = None,
     base: Section | None = None,
     ignore: Sequence[str] = (),
+    fixed: Mapping[str, Any] | None = None,
 ) -> Config:
     """Merge `base`, the files and the overrides, in that order, and check the result.
 
-    `ignore` names top-level keys that belong to a command rather than to the run.
+    `ignore` names top-level keys that belong to a command rather than to the run. `fixed` gives
+    whole values, by keys such as model.regularizer, that replace whatever was merged. So the
+    classes that they replace are never imported.
     """
     by_file = [(path, read_layers(path)) for path in as_paths(files)]
     flags = override_layers(overrides)
     file_layers = [layer for _, own in by_file for layer in own]
     layers = [escaped(base or {}), *file_layers, *flags]
     merged = compose(layers)
-    config = check_settings({key: value for key, value in merged.items() if key not in ignore})
+    used = {key: value for key, value in merged.items() if key not in ignore}
+    for key, value in (fixed or {}).items():
+        section, name = key.split(".")
+        used[section] = (used.get(section) or {}) | {name: value}
+    config = check_settings(used)
     for warning in chain(overridden_files(by_file, flags), lost_flags(flags, merged)):
         log.warning(warning)
     for key in variables_of(flags):
@@ -72,7 +83,7 @@ def given_values(files: Files, overrides: Overrides, keys: Sequence[str]) -> dic
     layers = [layer for path in as_paths(files) for layer in read_layers(path)]
     layers += override_layers(overrides)
     merged = compose({key: layer[key] for key in keys if key in layer} for layer in layers)
-    return {key: str(value) for key, value in merged.items() if value not in (None, "null")}
+    return {key: str(value) for key, value in merged.items() if not is_null(value)}
 
 
 def with_current_defaults(stored: Section) -> Section:
@@ -117,8 +128,8 @@ def override_layers(overrides: Overrides) -> list[Section]:
     layers = []
     for key, value in override_pairs(overrides):
         # Other text stays text until the parser knows its type: a folder may be called 2024.
-        if isinstance(value, str) and value.lstrip().startswith("{"):
-            value = parse_yaml(value, f"--{key}")
+        if isinstance(value, str) and READ_AT_ONCE.match(value):
+            value = parse_value(value, f"--{key}")
         for part in reversed(key.split(".")):
             value = Dotted({part: value})
         layers.append(value)

@@ -7,13 +7,14 @@ from typing import Any
 
 from lit_alt.config.class_paths import same_class
 from lit_alt.config.interpolation import fill_in
-from lit_alt.config.yaml_files import parse_yaml
+from lit_alt.config.yaml_files import parse_value
 from lit_alt.errors import InputError
 
 Section = dict[str, Any]
 
+OPTIMIZER, GROUPS = "model.optimizer", "model.param_groups"
 PLAIN_SECTIONS = ("model", "trainer", "bounds", "vars")
-CLASS_SECTIONS = ("data", "model.backbone", "model.regularizer", "model.optimizer")
+CLASS_SECTIONS = ("data", "model.backbone", "model.regularizer", OPTIMIZER)
 CLASS_KEYS = ("class_path", "init_args", "dict_kwargs")
 
 
@@ -35,6 +36,11 @@ def compose(layers: Iterable[Section]) -> Section:
     resolved = fill_in(merged)
     resolved.pop("vars", None)
     return resolved
+
+
+def is_null(value: Any) -> bool:
+    """Whether a value is null, as a file or a flag spells it."""
+    return value is None or value == "null"
 
 
 def _check_vars(layer: Section, merged: Section, referenced: list[str]) -> None:
@@ -67,11 +73,35 @@ def _merge(base: Any, layer: Any, key: str) -> Any:
         if key in PLAIN_SECTIONS:
             raise InputError(f"{key} is a section, not {layer!r}. Set a key of it: {key}.NAME.")
         return _replace_list(base, layer, key)
+    if key == "model":
+        return _merge_models(_section(base), layer)
+    if key == GROUPS:
+        return _merge_groups(_section(base), layer)
     if _is_one_value(layer, key):
         return layer
     if isinstance(base, str) or "class_path" in layer or "class_path" in _section(base):
         return _merge_classes(base if isinstance(base, str | dict) else None, layer, key)
     return _merge_sections(_section(base), layer, key)
+
+
+def _merge_models(base: Section, layer: Section) -> Section:
+    """Merge two `model` sections. Another optimizer drops the groups, as it drops the arguments."""
+    old, new = (_spelled_out(model.get("optimizer"), OPTIMIZER) for model in (base, layer))
+    if _changes_class(old, new, OPTIMIZER):
+        base = {name: value for name, value in base.items() if name != "param_groups"}
+    return _merge_sections(base, layer, "model")
+
+
+def _merge_groups(base: Section, layer: Section) -> Section:
+    """Merge parameter groups entry by entry. An entry keeps its place, and a new one goes last."""
+    merged = dict(base)
+    for label, entry in layer.items():
+        if not isinstance(merged.get(label), dict):  # A removed entry has lost its place.
+            merged.pop(label, None)
+        if isinstance(entry, dict):
+            entry = {**merged.get(label, {}), **entry}
+        merged[label] = entry
+    return merged
 
 
 def _is_one_value(mapping: Section, key: str) -> bool:
@@ -119,7 +149,7 @@ def _replace_list(base: Any, layer: Any, key: str) -> Any:
 
 def _as_list(value: Any, key: str) -> list[Any]:
     if isinstance(value, str) and value.lstrip().startswith("["):  # A flag's text.
-        value = parse_yaml(f"items: {value}", f"--{key}")["items"]
+        value = parse_value(value, f"--{key}")
     if value is None or str(value).lower() in ("null", "true", "false"):
         return []
     return value if isinstance(value, list) else [value]
@@ -138,12 +168,16 @@ def _sets_arguments(value: Any) -> bool:
 def _merge_classes(base: Any, layer: Any, key: str) -> Section:
     """Merge two class sections. A new class starts afresh, since its arguments may differ."""
     base, layer = _spelled_out(base, key), _spelled_out(layer, key)
-    old, new = base.get("class_path"), layer.get("class_path")
-    if old and new and same_class(str(old), str(new), key):
-        layer["class_path"] = old
-    elif old and new:
+    if _changes_class(base, layer, key):
         base = {}
+    elif base.get("class_path") and layer.get("class_path"):
+        layer["class_path"] = base["class_path"]
     return _merge_sections(base, layer, key)
+
+
+def _changes_class(base: Section, layer: Section, key: str) -> bool:
+    old, new = base.get("class_path"), layer.get("class_path")
+    return bool(old and new) and not same_class(str(old), str(new), key)
 
 
 def _spelled_out(node: Any, key: str) -> Section:

@@ -8,8 +8,9 @@ from types import ModuleType
 
 from jsonargparse import ArgumentParser, Namespace
 from lightning.pytorch import LightningDataModule
+from torch import optim
 
-from lit_alt import data, regularizers
+from lit_alt import data, optimizers, regularizers
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.errors import did_you_mean
 
@@ -18,13 +19,16 @@ def _usable_classes(package: ModuleType, base: type) -> list[str]:
     return [
         name
         for name, found in inspect.getmembers(package, inspect.isclass)
-        if name in package.__all__ and issubclass(found, base) and not inspect.isabstract(found)
+        if name in getattr(package, "__all__", [name])
+        if issubclass(found, base) and not inspect.isabstract(found)
     ]
 
 
 BUILT_IN_CLASSES = {
     "data": _usable_classes(data, ImageDataModule),
     "model.regularizer": _usable_classes(regularizers, regularizers.Regularizer),
+    "model.optimizer": _usable_classes(optim, optim.Optimizer)
+    + _usable_classes(optimizers, optim.Optimizer),
 }
 
 
@@ -38,6 +42,8 @@ def shorten(message: str, parser: ArgumentParser) -> str:
             return "fit has no --ckpt_path. To resume, repeat the command with the same --run_dir."
         classes = re.findall(r"class_path[ =]'([^']+)'", message)
         choices = _arguments_of(classes[-1]) if classes else _keys_of(parser, key)
+        filled_in = ["params"] if key == "model.optimizer" else []
+        choices = [choice for choice in choices if choice != name and choice not in filled_in]
         owner = f" of {classes[-1].rpartition('.')[2]}" if classes else ""
         return f"{prefix}{name} is not a key{owner}. {did_you_mean(name, choices, prefix)}"
     if expected := _expected_types(innermost):

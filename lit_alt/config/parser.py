@@ -13,15 +13,14 @@ from lightning.pytorch import LightningDataModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 
 from lit_alt.callbacks import GeneralizationBounds
-from lit_alt.config import data_section
+from lit_alt.config import data_section, optimizer_section
 from lit_alt.config.backbone import Backbone, show_backbone_help
-from lit_alt.config.class_paths import check_imports, full_path
+from lit_alt.config.class_paths import check_imports
 from lit_alt.config.merging import Section
 from lit_alt.config.messages import shorten
 from lit_alt.errors import InputError, check_range
 from lit_alt.module import Classifier
 from lit_alt.runs.escaping import escaped
-from lit_alt.runs.identity import OPTIMIZER
 
 LARGEST_SEED = 2**32 - 1
 TRAINER_DEFAULTS = {
@@ -32,7 +31,6 @@ TRAINER_DEFAULTS = {
     "log_every_n_steps": 1,
     "use_distributed_sampler": False,
 }
-DEFAULT_OPTIMIZER = {"class_path": "torch.optim.SGD", "prior_init_args": "discard"}
 UNWRITABLE = "Unable to serialize instance"
 
 
@@ -51,16 +49,17 @@ def parse(settings: Section) -> tuple[Namespace, Backbone]:
     backbone = Backbone(settings.get("model", {}).get("backbone", {}))
     model = settings["model"]
     model["backbone"] = backbone.settings()
-    # Otherwise any optimizer would inherit the defaults of the parser's default, SGD.
-    model["optimizer"] = DEFAULT_OPTIMIZER | model.get("optimizer", {})
-    model["optimizer"]["class_path"] = full_path(str(model["optimizer"]["class_path"]), OPTIMIZER)
+    model["optimizer"] = optimizer_section.prepare_optimizer(model.get("optimizer", {}))
+    if "param_groups" in model:
+        model["param_groups"] = optimizer_section.read_param_groups(model["param_groups"])
     measures = settings.get("bounds", {}).get("measures")
     if isinstance(measures, str) and measures != "null" and not measures.lstrip().startswith("["):
         settings["bounds"]["measures"] = [name.strip() for name in measures.split(",")]
+    parser = _run_parser(_has_optimizer_function(settings))
     try:
-        parsed = run_parser().parse_object(settings)
+        parsed = parser.parse_object(settings)
     except ArgumentError as error:
-        raise InputError(shorten(str(error), run_parser())) from error
+        raise InputError(shorten(str(error), parser)) from error
     check_range("seed_everything", parsed.seed_everything, 0, LARGEST_SEED)
     check_range("checkpoint_minutes", parsed.checkpoint_minutes, 0)
     return parsed, backbone
@@ -68,10 +67,11 @@ def parse(settings: Section) -> tuple[Namespace, Backbone]:
 
 def dump(parsed: Namespace) -> Section:
     """Return every setting as plain data, except `run_dir`."""
+    parser = _run_parser(_has_optimizer_function(parsed))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=rf"\s*{UNWRITABLE}")
         try:
-            dumped = run_parser().dump(parsed, format="json", skip_unset=False)
+            dumped = parser.dump(parsed, format="json", skip_unset=False)
         except ValueError as error:  # As for the `interval` of Lightning's Timer.
             if not (value := re.search(r"cannot represent an object', (.*)\)", str(error))):
                 raise
@@ -81,6 +81,8 @@ def dump(parsed: Namespace) -> Section:
             ) from error
     settings = _without_unwritable(json.loads(dumped))
     del settings["run_dir"]
+    if groups := settings["model"].get("param_groups"):
+        optimizer_section.match_number_types(groups, settings["model"]["optimizer"])
     if data_section.is_foreign(settings["data"]):
         data_section.restore_adapter_keys(settings["data"])
         return settings
@@ -91,20 +93,45 @@ def dump(parsed: Namespace) -> Section:
     return settings
 
 
+def instantiate_parts(parsed: Namespace) -> Namespace:
+    """Build the bounds, and the arguments of the Trainer and of `Classifier`.
+
+    The data and the backbone are left out, since they are built first.
+    """
+    parsed = parsed.clone()
+    parsed.pop("data")
+    parsed.pop("model.backbone")
+    has_function = _has_optimizer_function(parsed)
+    section = parsed.pop("model.optimizer") if has_function else None
+    parts = _run_parser(has_function).instantiate(parsed)
+    if section:
+        parts.model.optimizer = optimizer_section.OptimizerFunction(section).as_callable()
+    return parts
+
+
 def show_and_exit(arguments: Sequence[str], settings: Section | None = None) -> None:
     """Let the parser answer `--print_config` for the settings, or a flag such as `--data.help`."""
-    if arguments[0].startswith("--model.backbone."):
-        show_backbone_help(arguments)
+    flag, _, path = arguments[0].partition("=")
+    path = path or "".join(arguments[1:2])
+    if flag.startswith("--model.backbone."):
+        show_backbone_help(path)
+    if flag == "--model.optimizer.help" and optimizer_section.is_function(path):
+        optimizer_section.show_function_help(path)
     parsed = parse(escaped(settings))[0] if settings else None
+    has_function = parsed is not None and _has_optimizer_function(parsed)
     try:
         # A parser of its own, because it remembers that it was asked to print.
-        run_parser.__wrapped__().parse_args(arguments, parsed)
+        _run_parser.__wrapped__(has_function).parse_args(arguments, parsed)
     except ArgumentError as error:
         raise InputError(str(error)) from error
 
 
+def _has_optimizer_function(settings: Section | Namespace) -> bool:
+    return optimizer_section.is_function(settings["model"]["optimizer"]["class_path"])
+
+
 @cache
-def run_parser() -> LightningArgumentParser:
+def _run_parser(has_optimizer_function: bool) -> LightningArgumentParser:
     # The order of the sections is that of config.yaml, on which default folder names depend.
     parser = LightningArgumentParser(exit_on_error=False, allow_abbrev=False, dump_header=None)
     parser.add_argument("--config", action="config")  # It brings --print_config with it.
@@ -113,9 +140,11 @@ def run_parser() -> LightningArgumentParser:
     parser.add_argument("--run_dir", type=str)
     parser.add_lightning_class_args(_trainer_with_exact_limits, "trainer")
     parser.set_defaults({f"trainer.{key}": value for key, value in TRAINER_DEFAULTS.items()})
-    parser.add_argument("--model.backbone", type=dict)  # `Backbone` checks and builds it.
+    bound = ["backbone", "optimizer"] if has_optimizer_function else ["backbone"]
+    for name in bound:
+        parser.add_argument(f"--model.{name}", type=dict)  # A `Binding` checks and builds it.
     parser.add_class_arguments(
-        Classifier, "model", skip={"backbone"}, fail_untyped=False, instantiate=False
+        Classifier, "model", skip=set(bound), fail_untyped=False, instantiate=False
     )
     parser.add_lightning_class_args(LightningDataModule, "data", subclass_mode=True)
     parser.add_class_arguments(GeneralizationBounds, "bounds", skip={"train_data"})

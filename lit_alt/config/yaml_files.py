@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from lit_alt.config.packaged import packaged_files, stand_in_for, warn_if_users_copy_is_passed_over
+from lit_alt.config.yaml_values import load_yaml
 from lit_alt.errors import InputError, did_you_mean
 from lit_alt.utils.files import expand_home, read_error
 
@@ -37,15 +36,24 @@ def read_layers(path: Path) -> list[dict[str, Any]]:
 
 
 def parse_yaml(text: str, source: str) -> dict[str, Any]:
+    """Read a text of `key: value` lines. `source` names it in any message."""
+    contents = parse_value(text, source)
+    if not isinstance(contents, dict | None):
+        raise InputError(f"{source} is not a config: it must hold `key: value` lines.")
+    return contents or {}
+
+
+def parse_value(text: str, source: str) -> Any:
+    """Read any YAML value, within the limits."""
     try:
         _check_outline(text, source)
-        # OmegaConf reads 5e-4 as a number, where PyYAML gives a string.
-        contents: Any = OmegaConf.to_container(OmegaConf.create(text))
-    except (yaml.YAMLError, OmegaConfBaseException) as error:
+        contents = load_yaml(text)
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError, KeyError) as error:  # The last two come from `!!int x`.
         mark = getattr(error, "problem_mark", None)
         place = f"{source}, line {mark.line + 1}," if mark else source
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        problem = problem.partition(". See ")[0].rstrip(".")
         raise InputError(f"{place} is not valid YAML: {problem}. Correct it.") from error
     check_nesting(contents, source)
     return contents
@@ -73,7 +81,7 @@ def _too_deep(source: str) -> InputError:
 
 
 def _check_outline(text: str, source: str) -> None:
-    """Refuse a text that is no mapping, or is past a limit, before any alias is expanded."""
+    """Refuse a text that is past a limit, before any alias is expanded."""
     count = 0
     opened: list[tuple[Any, int]] = []  # Each open collection's anchor, and the count at its start.
     sizes: dict[Any, int] = {}  # The number of values that each anchor stands for.
@@ -90,14 +98,11 @@ def _check_outline(text: str, source: str) -> None:
                 f"{source} is recursive, or expands past the limit of {MOST_VALUES:,} values. "
                 "Use fewer aliases."
             )
-        if (depth := len(opened)) > DEEPEST_NESTING:
+        if len(opened) > DEEPEST_NESTING:
             raise _too_deep(source)
         if isinstance(event, yaml.ScalarEvent):  # Python cannot even read the longest numbers.
             mark: Any = event.start_mark
             check_nesting(event.value, f"{source}, line {mark.line + 1},")
-        is_list = depth == 1 and isinstance(event, yaml.SequenceStartEvent)
-        if is_list or (depth == 0 and isinstance(event, yaml.ScalarEvent) and event.value):
-            raise InputError(f"{source} is not a config: it must hold `key: value` lines.")
 
 
 def _layers(path: Path, chain: tuple[Path, ...], seen: set[Path]) -> Iterator[dict[str, Any]]:

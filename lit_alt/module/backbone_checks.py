@@ -29,6 +29,15 @@ def check_logits(output: Any, count: int, num_classes: int) -> None:
         )
 
 
+def are_probabilities(outputs: Tensor) -> bool:
+    """Whether each row is non-negative and sums to 1, as after a softmax, up to rounding."""
+    if not (outputs.is_floating_point() and len(outputs)):
+        return False
+    tolerance = max(1e-5, 2 * torch.finfo(outputs.dtype).eps)
+    rows = outputs.detach().float()
+    return bool((rows >= 0).all() and ((rows.sum(dim=1) - 1).abs() < tolerance).all())
+
+
 def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> bool:
     """Check the network's output in eval mode.
 
@@ -52,7 +61,7 @@ def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> bool
         for layer, training in modes.items():
             layer.training = training
     check_logits(logits, len(images), num_classes)
-    if (logits >= 0).all() and ((logits.sum(dim=1) - 1).abs() < 1e-5).all():
+    if are_probabilities(logits):
         log.warning(
             "model.backbone seems to return probabilities. Losses and margins take its output "
             "as logits, so remove the final softmax."

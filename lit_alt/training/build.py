@@ -12,7 +12,7 @@ from lightning.pytorch import Callback, Trainer, seed_everything
 from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.config import data_section
 from lit_alt.config.loading import with_current_defaults
-from lit_alt.config.parser import parse, run_parser
+from lit_alt.config.parser import instantiate_parts, parse
 from lit_alt.config.resolved import Config
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.rules import CURRENT_RULE
@@ -114,8 +114,7 @@ def instantiate(
         network = backbone.build(data, config.stated_sizes)
         if pretrained:
             load_matching(network, pretrained, "model.backbone.weights")
-        del parsed["data"], parsed["model.backbone"]
-        made = run_parser().instantiate(parsed)
+        made = instantiate_parts(parsed)
         return data, Classifier(network, **vars(made.model)), made.bounds, vars(made.trainer)
 
 

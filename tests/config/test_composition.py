@@ -34,6 +34,12 @@ def multiplying(value, levels=9):
     return "\n  ".join(["vars:", "v0: &v0 x", *lines])
 
 
+def backward_chain(length):
+    """A file in which each variable refers to the next, and the last is 7."""
+    lines = [f"v{n}: ${{vars.v{n + 1}}}" for n in range(length)]
+    return "\n  ".join(["vars:", *lines, f"v{length}: 7"])
+
+
 def child(text, name="child.yaml"):
     return write(name, f"extends: ['{QUICKSTART}']\n{text}\n")
 
@@ -81,6 +87,31 @@ def test_interpolation_sees_overrides():
     file = child("trainer: {min_epochs: '${trainer.max_epochs}'}")
     settings = settings_of("--config", file, "--trainer.max_epochs=7", "--vars.cutout_size=5")
     assert (settings["trainer.min_epochs"], settings["model.regularizer.size"]) == (7, 5)
+
+
+def test_a_config_at_the_limits_is_read():
+    many = f"\n  many: [{'1,' * 12_000}]"
+    file = child(f"trainer: {{max_epochs: '${{vars.v0}}'}}\n{backward_chain(19)}{many}")
+    assert load_config(file)["trainer.max_epochs"] == 7
+
+
+def test_a_padded_number_means_in_a_file_what_it_means_as_a_flag(tmp_path):
+    given = {
+        "trainer.max_epochs": "010",
+        "trainer.max_time": "10:00:00:00",
+        "data.root": "007",
+        "data.mean": "[010]",
+        "model.optimizer.lr": "010",
+    }
+    file = child("\n".join(f"{key}: {text}" for key, text in given.items()))
+    for config in load_config(file), load_config(QUICKSTART, given):
+        assert [config[key] for key in given] == [
+            10,
+            "10:00:00:00",
+            str(tmp_path / "007"),
+            [10],
+            10,
+        ]
 
 
 def test_a_shared_ancestor_applies_once():
@@ -149,6 +180,10 @@ def test_print_config_shows_the_merged_result(tmp_path, capsys):
         (multiplying("'" + "${oc.select:vars.V}" * 10 + "'"), "may add at most 100,000"),
         (multiplying("[" + "*V," * 10 + "]"), "bad.yaml"),
         (multiplying("${vars.V}", levels=2000), "Use fewer references"),
+        (multiplying("${vars.V}", levels=21), "at most 20 references long"),
+        (backward_chain(100), "at most 20 references long"),
+        ("a: !!set {b}", "not valid YAML"),
+        ("a: !!int ten", "not valid YAML"),
         ("vars: {cutout_sise: 5}", "Did you mean vars.cutout_size?"),
     ],
     ids=lambda value: value[:30],
