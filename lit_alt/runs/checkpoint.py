@@ -1,6 +1,8 @@
 """Reads a run's checkpoint, without running any code that it holds."""
 
+import hashlib
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,3 +37,15 @@ def read_checkpoint(path: Path, tensors: bool = True) -> dict[str, Any]:
         ) from error
     check_format_version(checkpoint, path)
     return upgraded_checkpoint(checkpoint)
+
+
+def weights_checksum(state_dict: Mapping[str, Any]) -> str:
+    """Return a hash of the network's tensors in a checkpoint's state dict, on any device."""
+    digest = hashlib.sha256()
+    for name, tensor in state_dict.items():
+        if name.startswith("backbone.") and isinstance(tensor, torch.Tensor):
+            digest.update(name.encode())
+            digest.update(
+                tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data
+            )
+    return digest.hexdigest()[:16]

@@ -57,6 +57,12 @@ class RunFolder:
         self.predictions = self.path / "predictions.csv"
         self.log = self.path / "fit.log"
         self.views = self.path / "views.png"
+        self.mistakes = self.path / "mistakes.json"
+        self.copies = self.path / "copies.txt"
+        self.later_values = self.path / "later_values.json"
+        self.certificate = self.path / "certificate.json"
+        self.certificates = self.path / "certificates.json"
+        self.harmless_edits = self.path / "harmless_edits.json"
 
     def is_finished(self) -> bool:
         try:
@@ -71,15 +77,24 @@ class RunFolder:
             yield
 
     def write_config(self, text: str) -> None:
-        if self.config.exists() and CONFIG_HEADER.encode() not in self.config.read_bytes():
+        """Write config.yaml, which makes the folder a run's. Refuse if a file would be lost."""
+        if in_the_way := self._files_of_the_user():
             raise InputError(
-                f"{self.config} exists and is not a run's, so training here would overwrite it. "
+                f"{in_the_way[0]} exists and is not a run's, so training here would overwrite it. "
                 "Give another --run_dir."
             )
         write_text(self.config, f"{CONFIG_HEADER}\n{text}")
 
     def write_metrics(self, rows: Sequence[Mapping[str, float]]) -> None:
-        write_text(self.metrics, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows))
+        write_text(self.metrics, _as_lines(rows))
+
+    def append_metrics(self, rows: Sequence[Mapping[str, float]]) -> None:
+        """Add rows to metrics.jsonl, at a cost that does not grow with the rows it holds."""
+        try:
+            with self.metrics.open("ab") as file:
+                file.write(_as_lines(rows).encode())
+        except OSError as error:
+            raise write_error(self.metrics, error) from error
 
     def write_result(self, result: Mapping[str, Any]) -> None:
         versioned = {"format_version": FORMAT_VERSION, **result}
@@ -88,7 +103,7 @@ class RunFolder:
     def read_metrics(self) -> list[dict[str, float]]:
         """Return a row for each finished epoch."""
         try:
-            rows = [json.loads(line) for line in self.metrics.read_bytes().splitlines()]
+            rows = [json.loads(line) for line in _whole_lines(self.metrics.read_bytes())]
             if not all(isinstance(row, dict) and "epoch" in row for row in rows):
                 raise ValueError("A row has no epoch.")
         except FileNotFoundError:
@@ -111,3 +126,24 @@ class RunFolder:
             raise read_error(self.result, error) from error
         check_format_version(result, self.result)
         return upgraded_result(result)
+
+    def _files_of_the_user(self) -> list[Path]:
+        """Return the files that `fit` would write, if they are there and the folder is no run."""
+        if self.config.exists():
+            return [] if CONFIG_HEADER.encode() in self.config.read_bytes() else [self.config]
+        if self.checkpoint.exists():  # A run whose config.yaml was deleted.
+            return []
+        written = self.metrics, self.report, self.views, self.mistakes, self.copies
+        return [path for path in written if path.exists()]
+
+
+def _as_lines(rows: Sequence[Mapping[str, float]]) -> str:
+    return "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows)
+
+
+def _whole_lines(content: bytes) -> list[bytes]:
+    """Split into lines, without a last row that is still being appended or was cut short."""
+    lines = content.splitlines()
+    if lines and lines[-1].startswith(b'{"') and not content.endswith((b"\n", b"}")):
+        lines.pop()
+    return lines

@@ -55,6 +55,9 @@ def experiment_settings(config: dict[str, Any], purpose: Purpose = "pool") -> Se
     """Return the flat settings that two runs must share to be the same, for a purpose."""
     flat = {key: row.default for key, row in SETTINGS.items() if row.always_named}
     flat.update(flatten(without_added_defaults(config)))
+    groups = list(config.get("model", {}).get("param_groups") or {})
+    if len(groups) > 1:  # The first match wins, so their order is a setting.
+        flat["model.param_groups"] = groups
     # A callback may act on what validation finds, and then its frequency matters.
     if purpose == "pool" and not flat.get("trainer.callbacks"):
         flat.pop("trainer.check_val_every_n_epoch", None)

@@ -4,7 +4,7 @@ import json
 import logging
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +29,6 @@ from lit_alt.utils.files import read_error, write_error, write_text
 
 log = logging.getLogger(__name__)
 
-LATER_VALUES = "later_values.json"
 RESULT_TYPES: dict[str, type | tuple[type, ...]] = {
     "test/error": (int, float),
     "test/count": int,
@@ -125,21 +124,30 @@ def checked_result(folder: RunFolder) -> dict[str, Any]:
     return result | {k: v for k, v in _later_values(folder, result).items() if k not in result}
 
 
-def add_values(folder: RunFolder, values: Mapping[str, Any]) -> None:
+def is_current(derived: Mapping[str, Any], result: Mapping[str, Any]) -> bool:
+    """Whether a file's contents, which name the weights that they came from, are this result's."""
+    return "weights" not in result or derived.get("weights") == result["weights"]
+
+
+def add_values(folder: RunFolder, values: Mapping[str, Any], replacing: Sequence[str] = ()) -> None:
     """Keep values with a finished run, so that tables, reports and `load_run` show them.
 
     A key with a slash holds a finite number, and any other key holds plain data. A value replaces
     an earlier addition under its key, but never one of result.json, which is left as it is.
+    Earlier additions that are named in `replacing`, or lie under such a name, are dropped.
 
     Example:
         `add_values(RunFolder("runs/dual"), {"test/fog/error": 0.31, "test/fog/count": 500})`
     """
-    result, path = folder.read_result(), folder.path / LATER_VALUES
+    result, path = folder.read_result(), folder.later_values
     if not _has_numbers(values):
         raise InputError(f"Only finite numbers can be kept with a run, and not all are: {values}")
     try:
         with FileLock(folder.path / ".later_values.lock"):
-            merged = _later_values(folder, result) | dict(values)
+            earlier = _later_values(folder, result)
+            prefixes = tuple(f"{name.removesuffix('/')}/" for name in replacing)
+            kept = {key: earlier[key] for key in earlier if not f"{key}/".startswith(prefixes)}
+            merged = kept | dict(values)
             record = {"format_version": FORMAT_VERSION, "of": _training(result), "values": merged}
             write_text(path, json.dumps(record, allow_nan=False, indent=2) + "\n")
     except OSError as error:
@@ -148,7 +156,7 @@ def add_values(folder: RunFolder, values: Mapping[str, Any]) -> None:
 
 def _later_values(folder: RunFolder, result: Mapping[str, Any]) -> dict[str, Any]:
     """What `add_values` kept. Values from an earlier training in the same folder do not count."""
-    path = folder.path / LATER_VALUES
+    path = folder.later_values
     try:
         record = json.loads(path.read_bytes())
         check_format_version(record, path)
@@ -163,8 +171,11 @@ def _later_values(folder: RunFolder, result: Mapping[str, Any]) -> dict[str, Any
 
 
 def _training(result: Mapping[str, Any]) -> str:
-    """A hash that tells one training from another."""
-    return digest([result.get(key) for key in ("config", "steps", "train/loss", "test/error")])
+    """Return a hash that tells one training from another."""
+    evidence = [result.get(key) for key in ("config", "steps", "train/loss", "test/error")]
+    if "weights" in result:
+        evidence.append(result["weights"])
+    return digest(evidence)
 
 
 def _has_numbers(values: Mapping[str, Any]) -> bool:

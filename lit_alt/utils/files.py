@@ -1,6 +1,7 @@
 """Writes that leave the old file or the new one, and short errors about files."""
 
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,8 +18,9 @@ IMAGE_SUFFIXES = (
 
 @contextmanager
 def atomic_writer(path: Path) -> Iterator[BinaryIO]:
-    # A sibling, because a rename is atomic only within one file system.
-    partial = path.with_name(f".{path.name}.partial")
+    """Open a temporary file, which takes the place of `path` only once it is whole."""
+    # A sibling, because a rename is atomic only within one file system. Each writer has its own.
+    partial = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:12]}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
@@ -37,6 +39,31 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with atomic_writer(path) as file:
         file.write(text.encode())
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Delete what killed writers left in a folder. No other process may be writing there."""
+    for partial in folder.glob(".*.partial"):
+        with suppress(OSError):
+            partial.unlink()
+
+
+def check_is_ours(path: Path, *marks: bytes) -> None:
+    """Refuse to replace a file that holds none of the `marks` that lit_alt's own would hold.
+
+    Call this before writing a file that the user did not name.
+    """
+    try:
+        content = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except OSError as error:
+        raise read_error(path, error) from error
+    if not any(mark in content for mark in marks):
+        raise InputError(
+            f"{path} exists and was not written by lit_alt, so it is left alone. "
+            "Move it, and repeat the command."
+        )
 
 
 def expand_home(path: Path | str) -> Path:
