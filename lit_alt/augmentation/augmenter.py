@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from lit_alt.augmentation.flips import AlternatingFlips
 from lit_alt.augmentation.policies import Policy, apply_policy
 from lit_alt.errors import InputError
 from lit_alt.sharding import Shard
@@ -23,32 +24,49 @@ class Augmenter:
         shard: This rank's part of the global batch.
         policy: The value of `data.policy`.
         mix: Given the images and their views, it mixes the views of the labelled ones.
+        flips: Decides the flips, if they alternate. Otherwise `crop_and_flip` draws them.
     """
 
     crop_and_flip: Callable[..., Tensor]
     generator: torch.Generator
     shard: Shard = Shard()
     policy: Policy | None = None
-    mix: Callable[[Tensor, Tensor], Tensor] = lambda images, views: views
+    mix: Callable[[Tensor, Tensor], Tensor] | None = None
+    flips: AlternatingFlips | None = None
 
-    def __call__(self, images: Tensor, **options: bool) -> Tensor:
-        if options and not options.keys() <= {*inspect.signature(self.crop_and_flip).parameters}:
-            raise InputError(
-                "This DataModule draws its own flips, so two views cannot share one. "
-                "Leave model.regularizer.shared_flip out."
-            )
-        distorted = self._distort(images) if self.policy else images
-        return self.mix(images, self.crop_and_flip(distorted, **options))
+    def __call__(self, images: Tensor, same_flip: bool = False) -> Tensor:
+        """Make a view. With `same_flip`, it repeats the flips of the view before."""
+        distorted = self._distort(images, self.policy) if self.policy else images
+        return self._view(images, distorted, same_flip)
 
     def weak(self, images: Tensor) -> Tensor:
-        return self.mix(images, self.crop_and_flip(images))
+        return self._view(images, images)
 
-    def strong(self, images: Tensor) -> Tensor:
-        return self.mix(images, self.crop_and_flip(self._distort(images)))
+    def strong(self, images: Tensor, policy: Policy | None = None) -> Tensor:
+        return self._view(images, self._distort(images, policy or self.policy or "rand"))
 
-    def _distort(self, images: Tensor) -> Tensor:
+    def _view(self, images: Tensor, distorted: Tensor, same_flip: bool = False) -> Tensor:
+        if same_flip:
+            self._require(
+                "same_flip", "two views cannot share one", "model.regularizer.shared_flip"
+            )
+            views = self.crop_and_flip(distorted, same_flip=True)
+        elif self.flips:
+            self._require("flips", "they cannot alternate", "data.flip_order")
+            views = self.crop_and_flip(distorted, flips=self.flips.for_next_view(images))
+        else:
+            views = self.crop_and_flip(distorted)
+        return views if self.mix is None else self.mix(images, views)
+
+    def _require(self, option: str, consequence: str, key: str) -> None:
+        if option not in inspect.signature(self.crop_and_flip).parameters:
+            raise InputError(
+                f"This DataModule draws its own flips, so {consequence}. Leave {key} out."
+            )
+
+    def _distort(self, images: Tensor, policy: Policy) -> Tensor:
         if images.dtype == torch.uint8:
-            return apply_policy(images, self.policy or "rand", self.generator, self.shard)
+            return apply_policy(images, policy, self.generator, self.shard)
         if self.policy:
             raise InputError(
                 f"data.policy needs uint8 pixels, and step.augment got {images.dtype}. Leave it "

@@ -15,12 +15,16 @@ class Batch(NamedTuple):
         unlabelled: With `data.labelled_size`, `data.unlabelled_ratio` times as many from all
             training images.
         reference: With `data.reference_size`, as many again from the images that it sets aside.
+        ids: Each labelled image's place in the whole training set, whatever the seed and subsets.
+        unlabelled_ids: The same for the unlabelled images.
     """
 
     images: Tensor
     labels: Tensor
     unlabelled: Tensor | None = None
     reference: Tensor | None = None
+    ids: Tensor | None = None
+    unlabelled_ids: Tensor | None = None
 
     def all_images(self) -> Tensor:
         """The labelled images, then any unlabelled ones."""

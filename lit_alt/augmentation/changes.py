@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from lit_alt.augmentation.preprocessing import Preprocessing
-from lit_alt.errors import InputError, check_positive, check_range
+from lit_alt.augmentation.preprocessing import FlipOrder, PadMode, Preprocessing
+from lit_alt.errors import InputError, check_choice, check_positive, check_range
 
 LARGEST_RESIZE = 1024
 
@@ -13,11 +13,14 @@ PerChannel = list[float] | float  # A single number serves every channel.
 
 @dataclass(frozen=True)
 class PreprocessingChanges:
-    """The values of data.resize, data.mean and data.std. None keeps the data set's own."""
+    """The values of data.resize, data.mean and the like. A default keeps the data set's own."""
 
     resize: int | None = None
     mean: PerChannel | None = None
     std: PerChannel | None = None
+    padding: int | None = None
+    pad_mode: PadMode = "zeros"
+    flip_order: FlipOrder = "random"
 
     def __post_init__(self) -> None:
         if self.resize is not None:
@@ -27,6 +30,10 @@ class PreprocessingChanges:
                 raise InputError(f"{key} must be finite numbers, not {given}.")
         for deviation in _numbers(self.std):
             check_positive("data.std", deviation)
+        if self.padding is not None:
+            check_range("data.padding", self.padding, 0)
+        check_choice("data.pad_mode", self.pad_mode, PadMode)
+        check_choice("data.flip_order", self.flip_order, FlipOrder)
 
     def applied_to(self, own: Preprocessing) -> Preprocessing:
         changed, channels = own, len(own.mean)
@@ -36,7 +43,18 @@ class PreprocessingChanges:
             changed = replace(changed, mean=_for_each_channel("data.mean", self.mean, channels))
         if self.std is not None:
             changed = replace(changed, std=_for_each_channel("data.std", self.std, channels))
+        if self.padding is not None:
+            changed = replace(changed, padding=self.padding)
+        if self.pad_mode != "zeros":
+            changed = replace(changed, pad_mode=self.pad_mode)
+        if self.flip_order != "random":
+            changed = replace(changed, flip_order=self.flip_order)
         return changed
+
+    def check_fits(self, height: int, width: int) -> None:
+        """Refuse a shift that could move more than half of an image out of view."""
+        if self.padding is not None:
+            check_range("data.padding", self.padding, 0, min(height, width) // 2)
 
 
 def _numbers(given: PerChannel | None) -> tuple[float, ...]:

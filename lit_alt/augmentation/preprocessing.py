@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -11,6 +12,9 @@ from torch.nn.functional import pad
 from torchvision.transforms.v2.functional import resize
 
 from lit_alt.sharding import Shard
+
+PadMode = Literal["zeros", "reflect"]
+FlipOrder = Literal["random", "alternating"]
 
 
 @dataclass(frozen=True)
@@ -23,13 +27,18 @@ class Preprocessing:
         padding: The largest random shift of a training image, in pixels.
         flip: Whether training images are mirrored at random.
         resize: The side of the square to which images are scaled, after any crop and flip.
+        pad_mode: What a shift brings in: "zeros" is black, and "reflect" the image's mirror image.
+        flip_order: "random" draws each flip afresh. "alternating" reverses it in every epoch.
     """
 
     mean: tuple[float, ...]
     std: tuple[float, ...]
     padding: int
     flip: bool
-    resize: int | None = field(default=None, kw_only=True)  # A subclass's fields keep their place.
+    _: KW_ONLY  # A subclass's fields keep their place.
+    resize: int | None = None
+    pad_mode: PadMode = "zeros"
+    flip_order: FlipOrder = "random"
 
     def normalize(self, images: Tensor, dtype: torch.dtype) -> Tensor:
         """Turn a batch of images into the network's input, with no augmentation."""
@@ -37,28 +46,31 @@ class Preprocessing:
             wide = images.to(torch.promote_types(dtype, torch.float32))
             images = resize(wide, [self.resize, self.resize])
         mean, std = (_per_channel(values, images.device, dtype) for values in (self.mean, self.std))
-        return (images.to(dtype) - mean) / std
+        return (images.to(dtype) - mean).div_(std)
 
     def augmenter(
         self, generator: torch.Generator, shard: Shard, dtype: torch.dtype
     ) -> Callable[[Tensor], Tensor]:
-        """A function that gives each image a fresh random crop and flip, and normalises it.
+        """Return a function that gives each image a fresh random crop and flip, and normalises it.
 
-        Called with `same_flip=True`, it repeats the flips of the call before.
+        Called with `same_flip=True`, it repeats the flips of the call before. Called with `flips`,
+        it mirrors the images of that mask.
         """
-        flips: list[Tensor] = []
+        mirrored: Tensor | None = None
         offsets = 2 * self.padding + 1
         choices = offsets**2 * (2 if self.flip else 1)
 
         def sample(count: int) -> Tensor:
             return torch.randint(choices, (count,), generator=generator, device=generator.device)
 
-        def augment(images: Tensor, same_flip: bool = False) -> Tensor:
+        def augment(images: Tensor, same_flip: bool = False, flips: Tensor | None = None) -> Tensor:
+            nonlocal mirrored
             choice = shard.draw(sample, len(images)).to(images.device)
             top, left = choice // offsets % offsets, choice % offsets
-            if not same_flip:
-                flips[:] = [choice >= offsets**2]
-            return self.normalize(crop_and_flip(images, self.padding, top, left, flips[0]), dtype)
+            if mirrored is None or not same_flip:
+                mirrored = choice >= offsets**2 if flips is None else flips
+            views = crop_and_flip(images, self.padding, top, left, mirrored, self.pad_mode)
+            return self.normalize(views, dtype)
 
         return augment
 
@@ -75,17 +87,32 @@ def channel_statistics(images: Tensor) -> tuple[tuple[float, ...], tuple[float, 
     return tuple(means), tuple(stds)
 
 
-def crop_and_flip(images: Tensor, padding: int, top: Tensor, left: Tensor, flip: Tensor) -> Tensor:
-    """Pad with black, then take each image's window, mirrored or not, in one gather."""
-    count, _, height, width = images.shape
-    device = images.device
+def crop_and_flip(
+    images: Tensor, padding: int, top: Tensor, left: Tensor, flip: Tensor, mode: PadMode = "zeros"
+) -> Tensor:
+    """Take each image's window of the padded image, mirrored or not. It is channels-last."""
+    count, channels, height, width = images.shape
+    device, pixels = images.device, images.permute(0, 2, 3, 1)
     across = torch.arange(width, device=device)
     rows = top[:, None] + torch.arange(height, device=device)
     columns = left[:, None] + torch.where(flip[:, None], width - 1 - across, across)
+    if mode == "reflect":
+        rows, columns = _reflected(rows - padding, height), _reflected(columns - padding, width)
+    else:
+        pixels = pad(pixels, (0, 0, padding, padding, padding, padding))
 
-    padded = pad(images.permute(0, 2, 3, 1), (0, 0, padding, padding, padding, padding))
-    image = torch.arange(count, device=device)[:, None, None]
-    return padded[image, rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)
+    # Whole rows first, then places within them: on a CPU, four times as quick as one gather.
+    first_rows = torch.arange(count, device=device)[:, None] * pixels.shape[1]
+    lines = pixels.flatten(2).flatten(0, 1).index_select(0, (first_rows + rows).flatten())
+    places = (columns[:, :, None] * channels + torch.arange(channels, device=device)).flatten(1)
+    windows = lines.unflatten(0, (count, height)).gather(2, places[:, None].expand(-1, height, -1))
+    return windows.unflatten(2, (width, channels)).permute(0, 3, 1, 2)
+
+
+def _reflected(places: Tensor, side: int) -> Tensor:
+    """Mirror places that lie beyond the first or the last pixel in that pixel."""
+    last = side - 1
+    return last - (last - places.abs()).abs()
 
 
 @cache

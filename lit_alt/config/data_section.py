@@ -11,6 +11,7 @@ from lit_alt.config.merging import Section
 from lit_alt.config.messages import shorten
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.foreign import ForeignData
+from lit_alt.data.global_seed import seeded_globally
 from lit_alt.errors import InputError
 
 
@@ -43,18 +44,25 @@ def restore_adapter_keys(section: Section) -> None:
 def instantiate(section: Namespace, seed: int) -> ImageDataModule:
     """Construct the data. A DataModule of another kind is wrapped in the adapter."""
     section = section.clone()
-    arguments = _take_adapter_arguments(section)
+    arguments = _adapter_arguments(section)
     parser = ArgumentParser(exit_on_error=False)
     parser.add_subclass_arguments(LightningDataModule, "data", fail_untyped=False)
-    data = parser.instantiate(Namespace(data=section)).data
-    if not isinstance(data, ImageDataModule):
-        source, parser = data, _class_parser(ForeignData)
-        try:
-            arguments = vars(parser.parse_object({"data": arguments}).data)
-        except ArgumentError as error:
-            raise InputError(shorten(str(error), parser)) from error
-        data = ForeignData(source=source, seed=seed, **arguments)
-    return data
+    with seeded_globally(arguments.get("split_seed")):  # A constructor may split at random.
+        data = parser.instantiate(Namespace(data=section)).data
+    if isinstance(data, ImageDataModule):
+        return data
+    return ForeignData(source=data, seed=seed, **arguments)
+
+
+def _adapter_arguments(section: Namespace) -> dict[str, Any]:
+    """Take the adapter's arguments out of a foreign DataModule's section, and check them."""
+    if not is_foreign(section):
+        return {}
+    given, parser = _take_adapter_arguments(section), _class_parser(ForeignData)
+    try:
+        return vars(parser.parse_object({"data": given}).data)
+    except ArgumentError as error:
+        raise InputError(shorten(str(error), parser)) from error
 
 
 def _take_adapter_arguments(section: Section | Namespace) -> dict[str, Any]:

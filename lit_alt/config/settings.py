@@ -62,6 +62,11 @@ SETTINGS = {
     "data.resize": Setting(Affects.WEIGHTS, default=None),
     "data.mean": Setting(Affects.WEIGHTS, default=None),
     "data.std": Setting(Affects.WEIGHTS, default=None),
+    "data.padding": Setting(default=None, named_beside="test_fraction", recipe=True),
+    "data.pad_mode": Setting(default="zeros", recipe=True),
+    "data.flip_order": Setting(default="random", recipe=True),
+    "data.drop_last": Setting(default=False, recipe=True),
+    "data.split_seed": Setting(Affects.WEIGHTS, default=None),
     # Model
     "model.backbone": Setting(Affects.WEIGHTS),
     "model.backbone.uniform_norm_scale": Setting(Affects.WEIGHTS, default=False),

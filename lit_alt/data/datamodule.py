@@ -4,7 +4,6 @@ import logging
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -13,23 +12,22 @@ import torch
 from lightning.pytorch import LightningDataModule
 
 from lit_alt.augmentation.changes import PreprocessingChanges
-from lit_alt.augmentation.preprocessing import Preprocessing
-from lit_alt.data.copies import copies_among, first_copies, repeats_in
+from lit_alt.augmentation.preprocessing import FlipOrder, PadMode, Preprocessing
+from lit_alt.data.copies import copies_among, repeats_in
+from lit_alt.data.drawing import Draw, Splits, WholeSets
+from lit_alt.data.global_seed import seeded_globally
 from lit_alt.data.loaders import (
     EVALUATION_BATCH_SIZE,
     EpochOrder,
     EvaluationLoader,
     TrainingLoader,
     batch_size_for,
+    epoch_size,
 )
 from lit_alt.data.rules import CURRENT_RULE, FIRST_RULE
 from lit_alt.data.splits import (
     Split,
-    balanced_rows,
-    is_unbalanced,
-    other_rows,
     stratified_rows,
-    with_label_noise,
 )
 from lit_alt.data.subclass_checks import check_attributes, check_images
 from lit_alt.errors import InputError, check_choice, check_range
@@ -38,31 +36,9 @@ from lit_alt.utils.seeding import seeded_generator
 log = logging.getLogger(__name__)
 
 SEED_VARIABLE = "PL_GLOBAL_SEED"  # Where `seed_everything` leaves its seed.
+LARGEST_SEED = 2**32 - 1
 LARGEST_UNLABELLED_RATIO = 100  # FixMatch has 7.
 PolicySetting = Literal["none", "trivial", "rand"]
-
-
-@dataclass(frozen=True)
-class Splits:
-    """The images of a run. `labelled` is `train` itself, unless some labels are hidden."""
-
-    train: Split
-    labelled: Split
-    val: Split
-    test: Split
-    test_rows: torch.Tensor  # The place of each test image in the whole test set.
-    reference: Split | None = None
-    source: str = ""  # Checksums of the whole sets, which no seed changes.
-    test_is_rebalanced: bool = False  # Whether `test` has other class shares than the whole set.
-
-    @property
-    def heldout(self) -> Split:
-        return self.val or self.test
-
-    @property
-    def seen(self) -> tuple[Split | None, ...]:
-        """The splits that training sees, with or without their labels."""
-        return self.train, self.reference
 
 
 class ImageDataModule(LightningDataModule, ABC):
@@ -86,6 +62,13 @@ class ImageDataModule(LightningDataModule, ABC):
         resize: The side of the square to which each batch is scaled, on the device.
         mean: Each channel's mean, for pixels from 0 to 255, in place of the data set's own.
         std: Likewise each channel's standard deviation.
+        padding: The largest random shift of a training image, in place of the data set's own.
+        pad_mode: What a shift brings in: "zeros" is black, and "reflect" the image's mirror image.
+        flip_order: Where the data set flips images, "random" draws each flip afresh, and
+            "alternating" mirrors an image in every second epoch.
+        drop_last: Whether to leave out an epoch's short last batch, unless it is the only one.
+        split_seed: The seed of the subsets, the validation split and the label noise. None is the
+            run's seed.
     """
 
     name: str
@@ -111,6 +94,11 @@ class ImageDataModule(LightningDataModule, ABC):
         resize: int | None = None,
         mean: list[float] | float | None = None,
         std: list[float] | float | None = None,
+        padding: int | None = None,
+        pad_mode: PadMode = "zeros",
+        flip_order: FlipOrder = "random",
+        drop_last: bool = False,
+        split_seed: int | None = None,
     ) -> None:
         super().__init__()
         check_range("data.batch_size", batch_size, 1)
@@ -119,6 +107,8 @@ class ImageDataModule(LightningDataModule, ABC):
         check_range("data.label_noise", label_noise, 0, 1)
         check_choice("data.policy", policy or "none", PolicySetting)
         check_range("data.unlabelled_ratio", unlabelled_ratio, 1, LARGEST_UNLABELLED_RATIO)
+        if split_seed is not None:
+            check_range("data.split_seed", split_seed, 0, LARGEST_SEED)
         sizes = {"train": train_size, "test": test_size, "labelled": labelled_size}
         for split, size in sizes.items():
             if size is not None:
@@ -133,7 +123,9 @@ class ImageDataModule(LightningDataModule, ABC):
         self.reference_size = reference_size
         self.augmentation_policy = None if policy == "none" else policy
         self.unlabelled_ratio = unlabelled_ratio
-        self._preprocessing_changes = PreprocessingChanges(resize, mean, std)
+        self.drop_last = drop_last
+        self._split_seed = split_seed
+        self._changes = PreprocessingChanges(resize, mean, std, padding, pad_mode, flip_order)
         if not self.name:
             self.name = type(self).__name__
         if SEED_VARIABLE in os.environ:
@@ -146,17 +138,26 @@ class ImageDataModule(LightningDataModule, ABC):
 
     @cached_property
     def seed(self) -> int:
-        """The seed of the subsets, the order and the masks. You may assign it before training.
+        """The seed of the order and the augmentation. You may assign it before training.
 
         In a Trainer of your own, it is that of `seed_everything` when the DataModule was built.
         Failing that, it is that of `seed_everything` or `torch.manual_seed` at its first use.
         """
         if SEED_VARIABLE in os.environ:
             return int(os.environ[SEED_VARIABLE])
-        if torch.initial_seed() < 2**32:  # A seed that nobody chose is far larger.
+        if torch.initial_seed() <= LARGEST_SEED:  # A seed that nobody chose is far larger.
             return torch.initial_seed()
         log.warning(f"No seed is set, so {self.name} uses 0. Call seed_everything(N) before it.")
         return 0
+
+    @property
+    def split_seed(self) -> int:
+        """The seed of the subsets, the validation split and the label noise."""
+        return self.seed if self._split_seed is None else self._split_seed
+
+    @split_seed.setter
+    def split_seed(self, seed: int | None) -> None:
+        self._split_seed = seed
 
     @abstractmethod
     def read(self) -> tuple[Split, Split]:
@@ -165,7 +166,7 @@ class ImageDataModule(LightningDataModule, ABC):
     @property
     def transform(self) -> Preprocessing:
         """The data set's `preprocessing`, with the run's changes to it, such as `resize`."""
-        return self._preprocessing_changes.applied_to(self.preprocessing)
+        return self._changes.applied_to(self.preprocessing)
 
     @property
     def in_channels(self) -> int:
@@ -177,42 +178,43 @@ class ImageDataModule(LightningDataModule, ABC):
         image, _ = self.splits.test.batch(torch.arange(1))
         return self.transform.normalize(image, torch.float32).shape[1:]
 
+    @property
+    def epoch_size(self) -> int:
+        """The number of training images that a whole epoch takes."""
+        return epoch_size(len(self.splits.train), self.batch_size, self.drop_last)
+
     @cached_property
     def splits(self) -> Splits:
-        whole = self.read()
+        whole = self._whole_sets()
+        if not hasattr(self, "official_sizes"):
+            self.official_sizes = len(whole.train), len(whole.test)
+        if self.unlabelled_ratio != 1 and self.labelled_size is None and not whole.unlabelled:
+            raise InputError("data.unlabelled_ratio needs hidden labels. Set data.labelled_size.")
+        self._changes.check_fits(*whole.test.batch(torch.arange(1))[0].shape[2:])
+        draw = Draw(
+            seed=self.split_seed,
+            num_classes=self.num_classes,
+            train_size=self.train_size,
+            test_size=self.test_size,
+            val_size=self.val_size,
+            labelled_size=self.labelled_size,
+            reference_size=self.reference_size,
+            label_noise=self.label_noise,
+            keeps_copies_together=self.keeps_copies_together,
+        )
+        return draw.splits_of(whole)
+
+    def _whole_sets(self) -> WholeSets:
+        with seeded_globally(self._split_seed):  # `read` may split its images at random.
+            whole = self.read()
         if self._is_checked:
             self._check_images(whole)
-        return self._draw_splits(*whole)
+        train, test = whole
+        return WholeSets(train.numbered(), test.numbered())
 
-    def _draw_splits(
-        self,
-        whole_train: Split,
-        whole_test: Split,
-        given_val: Split | None = None,
-        unlabelled: Split | None = None,
-    ) -> Splits:
-        if not hasattr(self, "official_sizes"):
-            self.official_sizes = len(whole_train), len(whole_test)
-        val, rest = self._set_aside(whole_train, self.val_size, "val")
-        reference, rest = self._set_aside(rest, self.reference_size, "reference")
-        train, _ = self._subset(rest, self.train_size, "train")
-        labelled, labelled_rows = self._subset(train, self.labelled_size, "labelled")
-        if self.label_noise:  # After the subsets, so that they hold the same images without it.
-            all_labelled, generator = labelled is train, seeded_generator(self.seed, "label noise")
-            train = with_label_noise(train, self.label_noise, self.num_classes, generator)
-            labelled = train if all_labelled else train.select(labelled_rows)
-        test, test_rows = self._subset(whole_test, self.test_size, "test")
-        source = f"{whole_train.checksum()}-{whole_test.checksum()}"
-        val = given_val or val
-        if unlabelled:  # A held-out image is not trained on, even without its label.
-            source += f"-{unlabelled.checksum()}"
-            extra = unlabelled.select(~copies_among(unlabelled, val, whole_test, reference))
-            images, labels = (train.images, extra.images), (train.labels, extra.labels)
-            train = Split(torch.cat(images), torch.cat(labels))
-        elif self.unlabelled_ratio != 1 and self.labelled_size is None:
-            raise InputError("data.unlabelled_ratio needs hidden labels. Set data.labelled_size.")
-        rebalanced = len(test) < len(whole_test) and is_unbalanced(whole_test.labels)
-        return Splits(train, labelled, val, test, test_rows, reference or None, source, rebalanced)
+    def file_names(self, split: str) -> list[str] | None:
+        """Return the file of each image of a split of `splits`, or None if they are not known."""
+        return None
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -273,9 +275,16 @@ class ImageDataModule(LightningDataModule, ABC):
         train, labelled = self.splits.train, self.splits.labelled
         unlabelled = None if labelled is train else train.to(device)
         reference = self.splits.reference.to(device) if self.splits.reference else None
-        labelled, order, ratio = labelled.to(device), EpochOrder(self.seed), self.unlabelled_ratio
         return TrainingLoader(
-            labelled, unlabelled, self.batch_size, order, rank, world_size, reference, ratio
+            labelled.to(device),
+            unlabelled,
+            self.batch_size,
+            EpochOrder(self.seed),
+            rank,
+            world_size,
+            reference,
+            self.unlabelled_ratio,
+            self.drop_last,
         )
 
     def val_dataloader(self) -> EvaluationLoader:
@@ -297,28 +306,6 @@ class ImageDataModule(LightningDataModule, ABC):
 
     def _check_images(self, whole: tuple[Split, Split]) -> None:
         check_images(whole, self)
-
-    def _set_aside(self, split: Split, size: int, name: str) -> tuple[Split, Split]:
-        """`size` images in the classes' proportions, and the rest."""
-        if size >= len(split):
-            raise InputError(
-                f"data.{name}_size is {size:,}, which leaves none of the "
-                f"{len(split):,} training images. Lower it."
-            )
-        first = first_copies(split) if size and self.keeps_copies_together else None
-        rows = stratified_rows(split.labels, size, seeded_generator(self.seed, name), first)
-        return split.select(rows), split.select(other_rows(rows, len(split))) if size else split
-
-    def _subset(self, split: Split, size: int | None, name: str) -> tuple[Split, torch.Tensor]:
-        if size is None or size == len(split):
-            return split, torch.arange(len(split))
-        if size > len(split):
-            raise InputError(
-                f"data.{name}_size is {size:,}, but there are only {len(split):,} images to "
-                "choose from. Lower it, or leave it out to use them all."
-            )
-        rows = balanced_rows(split.labels, size, seeded_generator(self.seed, name))
-        return split.select(rows), rows
 
     def _evaluation_loader(self, split: Split, limit_key: str = "") -> EvaluationLoader:
         device, rank, world_size = self._placement()

@@ -23,6 +23,11 @@ def batch_size_for(size: int, shape: Sequence[int]) -> int:
     return min(max(size * PIXELS_OF_FULL_BATCH // math.prod(shape[-2:]), 1), size)
 
 
+def epoch_size(count: int, batch_size: int, drop_last: bool) -> int:
+    """Return how many of `count` images an epoch takes. A lone batch is never dropped."""
+    return count - count % batch_size if drop_last and count > batch_size else count
+
+
 @dataclass
 class EpochOrder:
     """The order of the images: a function of the seed and the epoch, so a resume repeats it."""
@@ -44,7 +49,7 @@ class EpochOrder:
 
 @dataclass
 class TrainingLoader:
-    """This rank's part of each global batch. An epoch is one pass, with its short last batch.
+    """This rank's part of each global batch. An epoch is one pass over the images.
 
     With `unlabelled` images, it is one pass over those, and `labelled` is repeated beside them.
     So are any `reference` images. An `unlabelled_ratio` of r makes r passes in as many steps.
@@ -58,10 +63,11 @@ class TrainingLoader:
     world_size: int
     reference: Split | None = None
     unlabelled_ratio: int = 1
+    drop_last: bool = False
 
     @property
     def image_count(self) -> int:
-        return len(self.unlabelled or self.labelled)
+        return epoch_size(len(self.unlabelled or self.labelled), self.batch_size, self.drop_last)
 
     def __len__(self) -> int:
         return math.ceil(self.image_count / self.batch_size)
@@ -69,20 +75,25 @@ class TrainingLoader:
     def __iter__(self) -> Iterator[tuple[Batch, Shard]]:
         unlabelled = self._without_labels(self.unlabelled, "unlabelled", self.unlabelled_ratio)
         reference = self._without_labels(self.reference, "reference")
-        for images, labels, shard in self._batches(self.labelled, "labelled"):
-            yield Batch(images, labels, next(unlabelled, None), next(reference, None)), shard
+        for rows, shard in self._rows(self.labelled, "labelled"):
+            images, labels = self.labelled.batch(rows)
+            others, other_ids = next(unlabelled, (None, None))
+            compared, _ = next(reference, (None, None))
+            yield Batch(images, labels, others, compared, self.labelled.ids[rows], other_ids), shard
 
-    def _without_labels(self, split: Split | None, stream: str, ratio: int = 1) -> Iterator[Tensor]:
+    def _without_labels(
+        self, split: Split | None, stream: str, ratio: int = 1
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield each step's images and their ids."""
         if split:
-            yield from (images for images, _, _ in self._batches(split, stream, ratio))
+            for rows, _ in self._rows(split, stream, ratio):
+                yield split.batch(rows)[0], split.ids[rows]
 
-    def _batches(
-        self, split: Split, stream: str, ratio: int = 1
-    ) -> Iterator[tuple[Tensor, Tensor, Shard]]:
+    def _rows(self, split: Split, stream: str, ratio: int = 1) -> Iterator[tuple[Tensor, Shard]]:
         order = self.sampler.shuffle(len(split), ratio * self.image_count, stream)
         for rows in order.to(split.labels.device).split(ratio * self.batch_size):
             shard = Shard(self.rank, self.world_size, len(rows) // ratio)
-            yield *split.batch(rows.view(ratio, -1)[:, shard.rows].flatten()), shard
+            yield rows.view(ratio, -1)[:, shard.rows].flatten(), shard
 
 
 @dataclass

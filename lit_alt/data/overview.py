@@ -59,7 +59,7 @@ def _named_copies(data: ImageDataModule, name: str, split: Split) -> list[str]:
     splits, keys = data.splits, image_keys(split)
     lines = []
     for row in copies_among(split, *splits.seen).nonzero()[:, 0].tolist():
-        number = int(splits.test_rows[row]) if name == "test" else row
+        number = int(split.ids[row])
         names = data.names_of_copies(keys[row])
         lines.append(" = ".join(names) if names else f"{name} image {number}")
     return lines

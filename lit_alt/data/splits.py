@@ -1,7 +1,8 @@
 """Labelled images, and seeded ways to choose among them."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,19 +19,56 @@ BALANCE_P_VALUE = 0.001
 
 @dataclass(frozen=True)
 class Split:
-    """uint8 images in NHWC order, with int64 labels."""
+    """uint8 images in NHWC order, with int64 labels.
+
+    `facts` holds further tensors with a row for each image, which follow it into every subset.
+    """
 
     images: Tensor
     labels: Tensor
+    facts: Mapping[str, Tensor] = field(default_factory=dict, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def ids(self) -> Tensor:
+        """Each image's place in the whole set that it came from."""
+        if "ids" in self.facts:
+            return self.facts["ids"]
+        return torch.arange(len(self), device=self.labels.device)
+
+    @property
+    def clean_labels(self) -> Tensor:
+        """The labels before any label noise."""
+        return self.facts.get("clean_labels", self.labels)
+
+    def with_facts(self, **facts: Tensor) -> Self:
+        return replace(self, facts={**self.facts, **facts})
+
+    def numbered(self) -> Self:
+        """Return the images as a whole set, whose ids count from 0."""
+        return self.with_facts(ids=torch.arange(len(self)))
+
     def select(self, rows: Tensor) -> Self:
-        return type(self)(self.images[rows], self.labels[rows])
+        facts = {name: values[rows] for name, values in self.facts.items()}
+        images = self.images[rows.to(self.images.device)]
+        return replace(self, images=images, labels=self.labels[rows], facts=facts)
+
+    def followed_by(self, other: "Split") -> "Split":
+        """Join two splits. `other` has the same facts, except that it need have no label noise."""
+        theirs = {"clean_labels": other.labels, **other.facts}
+        facts = {name: torch.cat([values, theirs[name]]) for name, values in self.facts.items()}
+        images, labels = (self.images, other.images), (self.labels, other.labels)
+        return Split(torch.cat(images), torch.cat(labels), facts=facts)
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(self.images.to(device), self.labels.to(device))
+        facts = {name: values.to(device) for name, values in self.facts.items()}
+        labels = self.labels.to(device)
+        return replace(self, images=self._images_on(device), labels=labels, facts=facts)
+
+    def _images_on(self, device: torch.device) -> Tensor:
+        return self.images.to(device)
 
     def checksum(self) -> str:
         """Identifies the images, their labels and their order."""
@@ -50,7 +88,8 @@ class Split:
 
     def batch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Images in NCHW order, which is a channels-last view of them, and labels."""
-        return self.images[rows].permute(0, 3, 1, 2), self.labels[rows]
+        images = self.images.index_select(0, rows.to(self.images.device))
+        return images.permute(0, 3, 1, 2), self.labels[rows]
 
 
 def pixel_key(pixels: np.ndarray) -> int:
@@ -126,7 +165,8 @@ def with_label_noise(
     """Redraw each label with that chance, from all classes, so it may come out the same."""
     redrawn = torch.rand(len(split), generator=generator) < chance
     random_labels = torch.randint(classes, (len(split),), generator=generator)
-    return replace(split, labels=torch.where(redrawn, random_labels, split.labels))
+    noisy = replace(split, labels=torch.where(redrawn, random_labels, split.labels))
+    return noisy.with_facts(clean_labels=split.clean_labels)
 
 
 def _whole_groups(order: Tensor, room: int, sizes: Tensor) -> list[int]:

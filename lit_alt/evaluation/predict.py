@@ -57,7 +57,7 @@ def predict(trained: Trained, images: str | Path | None, out: str | Path | None)
     if isinstance(data, _ImageFiles):
         rows, table = _file_table(data, predictions, confidences)
     else:
-        columns = data.splits.test_rows.tolist(), labels.tolist(), predictions, confidences
+        columns = data.splits.test.ids.tolist(), labels.tolist(), predictions, confidences
         names = "index", "label", "prediction", "confidence"
         rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=False)]
         lines = ("{},{},{},{:.6f}\n".format(*row.values()) for row in rows)

@@ -225,7 +225,13 @@ class Classifier(LightningModule):
             self.data.seed, "step", self.current_epoch, batch_idx, device=self.device
         )
         batch, augment = apply_recipe(
-            self.data, self.soft_labels, batch, generator, shard, cast(torch.dtype, self.dtype)
+            self.data,
+            self.soft_labels,
+            batch,
+            generator,
+            shard,
+            cast(torch.dtype, self.dtype),
+            self.current_epoch,
         )
         step = Step(self.global_step / self.total_steps, generator, augment, shard)
         optimizer = self.trainer.optimizers[0]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 
 from lit_alt.augmentation.augmenter import Augmenter
+from lit_alt.augmentation.flips import AlternatingFlips
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.module.soft_labels import SoftLabels
 from lit_alt.regularizers import Batch
@@ -18,15 +19,19 @@ def apply_recipe(
     generator: torch.Generator,
     shard: Shard,
     dtype: torch.dtype,
+    epoch: int = 0,
 ) -> tuple[Batch, Augmenter]:
     """Return the batch with the labels to train on, and the `Step.augment` that goes with them."""
-    crop_and_flip = data.transform.augmenter(generator, shard, dtype)
+    transform = data.transform
+    crop_and_flip = transform.augmenter(generator, shard, dtype)
     augment = Augmenter(crop_and_flip, generator, shard, data.augmentation_policy)
+    if transform.flip and transform.flip_order == "alternating":
+        augment = replace(augment, flips=AlternatingFlips(data.seed, epoch, batch))
     if not soft_labels:
         return batch, augment
     labels = soft_labels.smooth(batch.labels, data.num_classes, dtype)
     if soft_labels.mixup or soft_labels.cutmix:
-        sides = data.transform.normalize(batch.images[:1], dtype).shape[2:]
+        sides = transform.normalize(batch.images[:1], dtype).shape[2:]
         mixer = soft_labels.draw_mixer(batch, generator, shard, sides)
         labels, augment = mixer.mix_labels(labels), replace(augment, mix=mixer)
     return batch._replace(labels=labels), augment

@@ -35,7 +35,9 @@ def build_result(
 ) -> dict[str, Any]:
     official_train, official_test = data.official_sizes
     # Limits on steps or batches shorten an epoch without changing the splits.
-    trained_on = min(len(data.splits.labelled), max(row["train/count"] for row in rows))
+    longest_epoch, trained_on = max(row["train/count"] for row in rows), len(data.splits.labelled)
+    if longest_epoch < data.epoch_size:
+        trained_on = min(trained_on, longest_epoch)
     return {
         **rows[-1],
         **test,  # It may hold held-out values too, which are then the newer.

@@ -144,7 +144,7 @@ def _try_network(network: nn.Module, data: ImageDataModule, trainer: Trainer) ->
 
 def _has_a_lone_image(data: ImageDataModule, trainer: Trainer) -> bool:
     """Whether some rank gets a batch of one, on which batch norm may have nothing to average."""
-    last = len(data.splits.train) % data.batch_size or data.batch_size
+    last = data.epoch_size % data.batch_size or data.batch_size
     limit = trainer.limit_train_batches
     if isinstance(limit, int) or limit < 1:  # The epoch ends before its last batch.
         last = min(len(data.splits.train), data.batch_size)

@@ -16,14 +16,17 @@ def augment(benchmark, images, shard=Shard()):
 
 
 @given(st.integers(1, 9), st.integers(1, 9), st.integers(0, 4), st.integers(0, 99))
-def test_one_gather_equals_torchvision_image_by_image(height, width, padding, seed):
+def test_crops_equal_torchvisions_image_by_image(height, width, padding, seed):
+    reflects = seed % 2 and padding < min(height, width)
+    mode, theirs = ("reflect", "reflect") if reflects else ("zeros", "constant")
     generator = torch.Generator().manual_seed(seed)
     images = torch.randint(1, 256, (5, 3, height, width), generator=generator).byte()
     tops, lefts = torch.randint(2 * padding + 1, (2, 5), generator=generator)
     flips = torch.rand(5, generator=generator) < 0.5
-    batch = crop_and_flip(images, padding, tops, lefts, flips)
+    batch = crop_and_flip(images, padding, tops, lefts, flips, mode)
     for actual, image, top, left, flip in zip(batch, images, tops, lefts, flips, strict=True):
-        window = functional.crop(functional.pad(image, padding), top, left, height, width)
+        padded = functional.pad(image, padding, padding_mode=theirs)
+        window = functional.crop(padded, top, left, height, width)
         assert torch.equal(actual, functional.hflip(window) if flip else window)
 
 

@@ -51,7 +51,7 @@ def test_splits_are_disjoint_nested_and_balanced():
     splits = Numbered(train_size=200, val_size=50, test_size=30, labelled_size=20).splits
     assert numbers(splits.labelled) < numbers(splits.train)
     assert not numbers(splits.val) & numbers(splits.train)
-    assert numbers(splits.test) == set((splits.test_rows + 400).tolist())
+    assert numbers(splits.test) == set((splits.test.ids + 400).tolist())
     assert splits.heldout is splits.val
     for split, each in (splits.train, 20), (splits.val, 5), (splits.test, 3), (splits.labelled, 2):
         assert split.labels.bincount().tolist() == [each] * 10

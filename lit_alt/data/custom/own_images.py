@@ -27,8 +27,9 @@ from lit_alt.data.custom.listing import (
     training_classes,
 )
 from lit_alt.data.custom.packed import list_arrays, list_shards
-from lit_alt.data.datamodule import ImageDataModule, Splits
+from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.description import Description, EvaluationImages
+from lit_alt.data.drawing import WholeSets
 from lit_alt.data.rules import FIRST_RULE
 from lit_alt.data.splits import NO_LABEL, Split, blank_images, share_of_each_class
 from lit_alt.errors import InputError, check_range
@@ -53,6 +54,7 @@ class _Loaded:
     class_names: list[str]
     splits: dict[str, Split]  # "train", "test" and, if there are such images, "val", "unlabelled".
     copy_names: dict[int, list[str]]
+    names: dict[str, list[str]]
 
 
 class Custom(ImageDataModule):
@@ -117,10 +119,20 @@ class Custom(ImageDataModule):
     def read(self) -> tuple[Split, Split]:
         return self._loaded.splits["train"], self._loaded.splits["test"]
 
-    @cached_property
-    def splits(self) -> Splits:
+    def _whole_sets(self) -> WholeSets:
+        train, test = self.read()
         given = self._loaded.splits
-        return self._draw_splits(*self.read(), given.get("val"), given.get("unlabelled"))
+        return WholeSets(train, test, given.get("val"), given.get("unlabelled"))
+
+    def file_names(self, split: str) -> list[str]:
+        whole = "train"
+        if split == "test" or (split == "heldout" and not self.splits.val):
+            whole = "test"
+        elif split in ("val", "heldout") and "val" in self._loaded.splits:
+            whole = "val"
+        return [
+            self._loaded.names[whole][place] for place in getattr(self.splits, split).ids.tolist()
+        ]
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -183,8 +195,17 @@ class Custom(ImageDataModule):
         if count := len(rows["unlabelled"]):
             log.warning(f"{count:,} images have no label, and only a consistency term uses them.")
         del self._listings  # An .npz file's arrays need not stay in memory.
+        sets = rows | {"train": torch.cat([rows["train"], rows["unlabelled"]]).sort().values}
+        del sets["unlabelled"]
+        ids = torch.empty(len(whole), dtype=torch.long)
+        for chosen in sets.values():
+            ids[chosen] = torch.arange(len(chosen))
+        whole = whole.with_facts(ids=ids)
+        files = {split: [names[row] for row in chosen.tolist()] for split, chosen in sets.items()}
         splits = {split: whole.select(chosen) for split, chosen in rows.items() if len(chosen)}
-        return _Loaded(classes, splits, {key: names for key, names in by_key.items() if names[1:]})
+        return _Loaded(
+            classes, splits, {key: names for key, names in by_key.items() if names[1:]}, files
+        )
 
     def _labels(self) -> tuple[list[str], dict[str, Tensor]]:
         """Return the classes, and the class numbers of each split that will be used."""

@@ -2,17 +2,17 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import torch
 from lightning.pytorch import LightningDataModule
 
-from lit_alt.data.datamodule import ImageDataModule, Splits
-from lit_alt.data.foreign.items import Items, seeded_globally
+from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.data.drawing import WholeSets
+from lit_alt.data.foreign.items import Items
 from lit_alt.data.foreign.lazy_split import LazySplit, OwnTransforms
 from lit_alt.data.foreign.unwrapping import check_no_batch_hooks, open_loader, overrides
+from lit_alt.data.global_seed import seeded_globally
 from lit_alt.data.splits import Split
 from lit_alt.data.subclass_checks import check_labels
 from lit_alt.errors import InputError, describe_fault
@@ -85,10 +85,8 @@ class ForeignData(ImageDataModule):
     def read(self) -> tuple[Split, Split]:
         return self._split(self._train), self._split(self._test)
 
-    @cached_property
-    def splits(self) -> Splits:
-        splits = super().splits
-        return replace(splits, val=self._split(self._val)) if self._val else splits
+    def _whole_sets(self) -> WholeSets:
+        return super()._whole_sets()._replace(val=self._split(self._val) if self._val else None)
 
     def check_same_images(self, checksums: Mapping[str, str]) -> None:
         try:
@@ -104,13 +102,13 @@ class ForeignData(ImageDataModule):
 
     def _split(self, items: Items) -> LazySplit:
         labels = torch.tensor(items.labels)
-        return LazySplit(torch.arange(len(labels)), labels, items, self.preprocessing)
+        return LazySplit(torch.arange(len(labels)), labels, items, self.preprocessing).numbered()
 
     def _call(self, hook: str, *arguments: str) -> Any:
         # One seed for every hook: an unseeded random_split is then the same in each stage, on
         # each rank and after a resume.
         try:
-            with seeded_globally(derive_seed(self.seed, "foreign data")):
+            with seeded_globally(derive_seed(self.split_seed, "foreign data")):
                 return getattr(self.source, hook)(*arguments)
         except InputError:
             raise
@@ -130,6 +128,11 @@ class ForeignData(ImageDataModule):
 
     def _check_source(self) -> None:
         check_no_batch_hooks(self.source)
+        if self._changes.flip_order != "random":
+            raise InputError(
+                f"{self.name} draws its own flips, so they cannot alternate. "
+                "Set data.flip_order to random."
+            )
         if not overrides(self.source, "train_dataloader"):
             raise InputError(f"{self.name} needs a train_dataloader.")
 

@@ -1,8 +1,5 @@
 """Reads and checks the items of a user's map-style data set, each under a seed of its own."""
 
-import random
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,25 +7,12 @@ import torch
 from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor
 
+from lit_alt.data.global_seed import seed_all
 from lit_alt.data.splits import pixel_key
 from lit_alt.errors import InputError, describe_fault
 from lit_alt.utils.seeding import derive_seed
 
 TRIAL_ITEMS = 128
-
-
-@contextmanager
-def seeded_globally(seed: int) -> Iterator[None]:
-    """Seeds the generators that users' code draws from, and puts them back afterwards."""
-    with isolate_rng(include_cuda=False):
-        _seed_all(seed)
-        yield
-
-
-def _seed_all(seed: int) -> None:
-    torch.default_generator.manual_seed(seed)
-    np.random.seed(seed % 2**32)  # noqa: NPY002
-    random.seed(seed)
 
 
 def tensor_key(image: Tensor) -> int:
@@ -76,7 +60,7 @@ class Items:
         return image
 
     def _item(self, row: int, seed: int) -> tuple[Tensor, int]:
-        _seed_all(seed)
+        seed_all(seed)
         where = f"Item {row} of {self.whose}"
         try:
             item = self.dataset[row]

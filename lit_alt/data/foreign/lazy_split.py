@@ -6,9 +6,8 @@ fixed draw of them, and to augment an image is to read it again with another see
 
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
 
 import torch
 from lightning.pytorch.utilities.seed import isolate_rng
@@ -46,6 +45,11 @@ class OwnTransforms(Preprocessing):
         def sample(count: int) -> Tensor:
             return torch.randint(2**62, (count,), generator=generator, device=generator.device)
 
+        shift_and_normalize = super().augmenter(generator, shard, dtype)
+
+        def finish(images: Tensor) -> Tensor:
+            return shift_and_normalize(images) if self.padding else self.normalize(images, dtype)
+
         def augment(images: Tensor) -> Tensor:
             seeds = shard.draw(sample, len(images)).tolist()
             origins = [self.origins.get(tensor_key(image)) for image in images.cpu()]
@@ -57,12 +61,12 @@ class OwnTransforms(Preprocessing):
                     "full precision."
                 )
             if len(known) < len(images) or not known:
-                return self.normalize(images, dtype)
+                return finish(images)
             with isolate_rng(include_cuda=False):
                 fresh = [
                     items.draw(row, seed) for (items, row), seed in zip(known, seeds, strict=True)
                 ]
-            return self.normalize(_as_batch(fresh).to(images.device), dtype)
+            return finish(_as_batch(fresh).to(images.device))
 
         return augment
 
@@ -74,11 +78,8 @@ class LazySplit(Split):
     items: Items
     transforms: OwnTransforms
 
-    def select(self, rows: Tensor) -> Self:
-        return replace(self, images=self.images[rows.cpu()], labels=self.labels[rows])
-
-    def to(self, device: torch.device) -> Self:
-        return replace(self, labels=self.labels.to(device))
+    def _images_on(self, device: torch.device) -> Tensor:
+        return self.images
 
     @cached_property
     def pixel_keys(self) -> list[int]:
