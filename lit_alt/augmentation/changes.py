@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 from lit_alt.augmentation.preprocessing import FlipOrder, PadMode, Preprocessing
 from lit_alt.errors import InputError, check_choice, check_positive, check_range
@@ -21,6 +22,8 @@ class PreprocessingChanges:
     padding: int | None = None
     pad_mode: PadMode = "zeros"
     flip_order: FlipOrder = "random"
+    # The mean and deviation that a pretrained network declares. `mean` and `std` override them.
+    declared: tuple[tuple[float, ...], tuple[float, ...]] | None = None
 
     def __post_init__(self) -> None:
         if self.resize is not None:
@@ -37,6 +40,9 @@ class PreprocessingChanges:
 
     def applied_to(self, own: Preprocessing) -> Preprocessing:
         changed, channels = own, len(own.mean)
+        if self.declared and self.takes_declared_statistics(own):
+            mean, std = (_fitted(numbers, channels) for numbers in self.declared)
+            changed = replace(changed, mean=mean, std=std)
         if self.resize is not None:
             changed = replace(changed, resize=self.resize)
         if self.mean is not None:
@@ -51,6 +57,12 @@ class PreprocessingChanges:
             changed = replace(changed, flip_order=self.flip_order)
         return changed
 
+    def takes_declared_statistics(self, own: Preprocessing) -> bool:
+        """Whether `declared` has any effect. A class that normalises in its own way keeps it."""
+        is_overridden = self.mean is not None and self.std is not None
+        is_plain = type(own).normalize is Preprocessing.normalize
+        return self.declared is not None and is_plain and not is_overridden
+
     def check_fits(self, height: int, width: int) -> None:
         """Refuse a shift that could move more than half of an image out of view."""
         if self.padding is not None:
@@ -61,6 +73,11 @@ def _numbers(given: PerChannel | None) -> tuple[float, ...]:
     if given is None:
         return ()
     return (float(given),) if isinstance(given, int | float) else tuple(map(float, given))
+
+
+def _fitted(numbers: tuple[float, ...], channels: int) -> tuple[float, ...]:
+    """Fit a network's statistics to the images: grey ones get the average of its three."""
+    return numbers if len(numbers) == channels else (fmean(numbers),) * channels
 
 
 def _for_each_channel(key: str, given: PerChannel, channels: int) -> tuple[float, ...]:

@@ -67,6 +67,13 @@ SETTINGS = {
     "data.flip_order": Setting(default="random", recipe=True),
     "data.drop_last": Setting(default=False, recipe=True),
     "data.split_seed": Setting(Affects.WEIGHTS, default=None),
+    "data.balance_train": Setting(Affects.WEIGHTS, default=False),
+    "data.keep_copies": Setting(Affects.WEIGHTS, default=False),
+    "data.classes": Setting(Affects.WEIGHTS, default=None),
+    "data.group_column": Setting(Affects.WEIGHTS, default=None),
+    "data.split_column": Setting(default=None),
+    "data.tables": Setting(default=None),
+    "data.white_level": Setting(Affects.WEIGHTS, default=None),
     # Model
     "model.backbone": Setting(Affects.WEIGHTS),
     "model.backbone.uniform_norm_scale": Setting(Affects.WEIGHTS, default=False),

@@ -3,17 +3,19 @@
 import logging
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
 import torch
 from lightning.pytorch import LightningDataModule
+from lightning.pytorch.utilities.seed import isolate_rng
 
 from lit_alt.augmentation.changes import PreprocessingChanges
 from lit_alt.augmentation.preprocessing import FlipOrder, PadMode, Preprocessing
-from lit_alt.data.copies import copies_among, repeats_in
+from lit_alt.data.copies import copies_among, has_any_mark, repeats_in
 from lit_alt.data.drawing import Draw, Splits, WholeSets
 from lit_alt.data.global_seed import seeded_globally
 from lit_alt.data.loaders import (
@@ -24,7 +26,7 @@ from lit_alt.data.loaders import (
     batch_size_for,
     epoch_size,
 )
-from lit_alt.data.rules import CURRENT_RULE, FIRST_RULE
+from lit_alt.data.rules import CURRENT_RULE, FIRST_RULE, SECOND_RULE, Reading
 from lit_alt.data.splits import (
     Split,
     stratified_rows,
@@ -47,7 +49,8 @@ class ImageDataModule(LightningDataModule, ABC):
     Args:
         root: The folder that holds the data, or that it is downloaded to.
         batch_size: Images a step, over all ranks together.
-        train_size: The size of a class-balanced subset to train on. None is all.
+        train_size: The size of a subset to train on. None is all. It is class-balanced, unless
+            the classes of your own data are unequal: they then keep their shares.
         test_size: The size of a class-balanced subset to test on. None is all.
         val_size: Training images to set aside for validation, before `train_size` applies.
             With 0, the test split is the held-out split.
@@ -69,6 +72,8 @@ class ImageDataModule(LightningDataModule, ABC):
         drop_last: Whether to leave out an epoch's short last batch, unless it is the only one.
         split_seed: The seed of the subsets, the validation split and the label noise. None is the
             run's seed.
+        balance_train: Whether `train_size` takes the same number from each class of any data.
+        keep_copies: Whether to train on images that your own validation or test set holds too.
     """
 
     name: str
@@ -76,6 +81,7 @@ class ImageDataModule(LightningDataModule, ABC):
     official_sizes: tuple[int, int]
     preprocessing: Preprocessing  # The data set's own. A run applies `transform`.
     split_rule = CURRENT_RULE
+    inherited_marks = torch.empty(0, dtype=torch.long)  # Of images that the starting weights met.
     _has_fixed_splits = False  # As a benchmark has, whatever copies are among its images.
     _is_checked = False
 
@@ -99,6 +105,8 @@ class ImageDataModule(LightningDataModule, ABC):
         flip_order: FlipOrder = "random",
         drop_last: bool = False,
         split_seed: int | None = None,
+        balance_train: bool = False,
+        keep_copies: bool = False,
     ) -> None:
         super().__init__()
         check_range("data.batch_size", batch_size, 1)
@@ -124,6 +132,8 @@ class ImageDataModule(LightningDataModule, ABC):
         self.augmentation_policy = None if policy == "none" else policy
         self.unlabelled_ratio = unlabelled_ratio
         self.drop_last = drop_last
+        self.balance_train = balance_train
+        self.keep_copies = keep_copies
         self._split_seed = split_seed
         self._changes = PreprocessingChanges(resize, mean, std, padding, pad_mode, flip_order)
         if not self.name:
@@ -200,9 +210,50 @@ class ImageDataModule(LightningDataModule, ABC):
             labelled_size=self.labelled_size,
             reference_size=self.reference_size,
             label_noise=self.label_noise,
-            keeps_copies_together=self.keeps_copies_together,
+            balance_train=self.balance_train,
+            keep_copies=self.keep_copies,
+            is_own_data=not self._has_fixed_splits,
+            reading=self._reading,
         )
         return draw.splits_of(whole)
+
+    @cached_property
+    def _reading(self) -> Reading:
+        return Reading(self.split_rule)
+
+    def corrections(self) -> list[str]:
+        """Name the ways in which this data is read otherwise than the second rule read it.
+
+        Runs that differ in these are different experiments. Your own data is read to find them.
+        """
+        if self.split_rule <= SECOND_RULE:
+            return []
+        if not self._has_fixed_splits:
+            self._read_ahead()
+        found = set(self._reading.corrections)
+        if self._changes.takes_declared_statistics(self.preprocessing):
+            found.add("declared normalisation")
+        return sorted(found)
+
+    def _read_ahead(self) -> None:
+        """Draw the splits before the network is built, and change nothing of the run by it."""
+        if "splits" in vars(self):
+            return
+        with isolate_rng(include_cuda=False):
+            self.require_checks()
+            self.prepare_data()
+            before = torch.get_rng_state()
+            _ = self.splits
+            if not torch.equal(before, torch.get_rng_state()):
+                del self.splits  # `read` draws at random, so it must do so in its usual turn.
+
+    def normalise_by_default(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        """Take a pretrained network's statistics, from 0 to 255, unless `mean` or `std` is set."""
+        if self.split_rule > SECOND_RULE:
+            self._changes = replace(self._changes, declared=(tuple(mean), tuple(std)))
+
+    def check_class_order(self) -> None:
+        """Refuse classes whose order a network from elsewhere may not share."""
 
     def _whole_sets(self) -> WholeSets:
         with seeded_globally(self._split_seed):  # `read` may split its images at random.
@@ -222,23 +273,35 @@ class ImageDataModule(LightningDataModule, ABC):
 
     @cached_property
     def heldout_copies(self) -> torch.Tensor:
-        """A boolean mask, on the CPU, of the held-out images that training also sees."""
-        return copies_among(self.splits.heldout, *self.splits.seen)
+        """A boolean mask, on the CPU, of the held-out images that the weights have met."""
+        return self._were_met(self.splits.heldout)
 
     @cached_property
     def left_out_of_bounds(self) -> torch.Tensor:
-        """A mask of the held-out images that are no fresh draw: copies of seen ones, or repeats."""
-        return self.heldout_copies | (repeats_in(self.splits.heldout) & self.keeps_copies_together)
+        """A mask of the held-out images that are no fresh draw. It spares one of each new group."""
+        heldout = self.splits.heldout
+        mask = self.heldout_copies | copies_among(heldout, self.splits.left_out)
+        return mask | repeats_in(heldout) if self.keeps_copies_together else mask
 
     @cached_property
     def copy_counts(self) -> dict[str, int]:
-        """How many held-out images, and how many test images, training also sees."""
-        tested = copies_among(self.splits.test, *self.splits.seen)
-        return {"heldout": int(self.heldout_copies.sum()), "test": int(tested.sum())}
+        """How many held-out and test images the weights have met, and how many were spared it."""
+        tested = self._were_met(self.splits.test) if self.splits.val else self.heldout_copies
+        counts = {"heldout": int(self.heldout_copies.sum()), "test": int(tested.sum())}
+        if self.splits.left_out:
+            counts["left_out_of_training"] = len(self.splits.left_out)
+        return counts
+
+    def _were_met(self, split: Split) -> torch.Tensor:
+        return copies_among(split, *self.splits.seen) | has_any_mark(split, self.inherited_marks)
 
     @property
     def keeps_copies_together(self) -> bool:
         return self.split_rule != FIRST_RULE and not self._has_fixed_splits
+
+    def remarks(self) -> list[str]:
+        """Return any further lines for the summary of the data."""
+        return []
 
     def names_of_copies(self, key: int) -> list[str]:
         """Return the files or rows that hold the image with this key, if they are known."""

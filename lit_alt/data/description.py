@@ -63,6 +63,7 @@ class EvaluationImages(ImageDataModule):
     """A test set for a trained run, which stands in for the run's own DataModule."""
 
     name = "evaluation"
+    _has_fixed_splits = True
 
     def __init__(self, images: Split, trained: Description, test_size: int | None = None) -> None:
         super().__init__(test_size=test_size)

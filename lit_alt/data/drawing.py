@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 
 from lit_alt.data.copies import copies_among, first_copies
+from lit_alt.data.rules import FIRST_RULE, Reading
 from lit_alt.data.splits import (
     Split,
     balanced_rows,
@@ -25,6 +26,7 @@ class WholeSets(NamedTuple):
     test: Split
     val: Split | None = None
     unlabelled: Split | None = None
+    test_is_supplied: bool = True  # Or else lit_alt has set it aside from the training images.
 
     def checksum(self) -> str:
         parts = self.train, self.test, self.unlabelled
@@ -42,6 +44,7 @@ class Splits:
     reference: Split | None = None
     source: str = ""  # Checksums of the whole sets, which no seed changes.
     test_is_rebalanced: bool = False  # Whether `test` has other class shares than the whole set.
+    left_out: Split | None = None  # Training images that are copies of supplied held-out ones.
 
     @property
     def heldout(self) -> Split:
@@ -65,21 +68,51 @@ class Draw:
     labelled_size: int | None
     reference_size: int
     label_noise: float
-    keeps_copies_together: bool
+    balance_train: bool
+    keep_copies: bool
+    is_own_data: bool  # The built-in data sets are always split as they were published.
+    reading: Reading
 
     def splits_of(self, whole: WholeSets) -> Splits:
-        val, rest = self._set_aside(whole.train, self.val_size, "val")
+        rest, left_out = self._without_heldout_copies(whole)
+        keeps_shares = self._keeps_shares(rest)
+        val, rest = self._set_aside(rest, self.val_size, "val")
         val = whole.val or val
         reference, rest = self._set_aside(rest, self.reference_size, "reference")
-        train, labelled = self._hide_and_corrupt_labels(
-            self._subset(rest, self.train_size, "train")
-        )
+        train = self._subset(rest, self.train_size, "train", keeps_shares)
+        train, labelled = self._hide_and_corrupt_labels(train)
         test = self._subset(whole.test, self.test_size, "test")
         if whole.unlabelled:  # A held-out image is not trained on, even without its label.
             is_held_out = copies_among(whole.unlabelled, val, whole.test, reference)
             train = train.followed_by(whole.unlabelled.select(~is_held_out))
         rebalanced = len(test) < len(whole.test) and is_unbalanced(whole.test.labels)
-        return Splits(train, labelled, val, test, reference or None, whole.checksum(), rebalanced)
+        source = whole.checksum()
+        return Splits(train, labelled, val, test, reference or None, source, rebalanced, left_out)
+
+    def _without_heldout_copies(self, whole: WholeSets) -> tuple[Split, Split | None]:
+        """Return the training images that may be used, and any that a supplied split holds too."""
+        if self.keep_copies or not self.is_own_data:
+            return whole.train, None
+        train = whole.train.keyed()
+        is_copy = copies_among(train, whole.val, whole.test if whole.test_is_supplied else None)
+        if not (is_copy.any() and self.reading.corrects("copies left out")):
+            return train, None
+        kept = train.select(~is_copy)
+        if emptied := set(train.labels.tolist()) - set(kept.labels.tolist()):
+            shared = "pixels" if train.groups is None else "pixels or its group"
+            raise InputError(
+                f"Every training image of class number {min(emptied)} shares its {shared} with a "
+                "validation or test image, so none is left to train on. Separate the splits, or "
+                "set data.keep_copies to true and accept a flattered error."
+            )
+        return kept, train.select(is_copy)
+
+    def _keeps_shares(self, train: Split) -> bool:
+        """Whether `train_size` keeps the classes' proportions, and does not level them."""
+        if not self.is_own_data or self.balance_train or self.train_size is None:
+            return False
+        is_subset = self.train_size < len(train)
+        return is_subset and is_unbalanced(train.labels) and self.reading.corrects("class shares")
 
     def _hide_and_corrupt_labels(self, train: Split) -> tuple[Split, Split]:
         """Return the training split with any label noise, and its labelled part."""
@@ -98,15 +131,26 @@ class Draw:
             )
         if not size:
             return split.select(torch.arange(0)), split
-        first = first_copies(split) if self.keeps_copies_together else None
+        together = self.is_own_data and self.reading.rule != FIRST_RULE
+        first = first_copies(split) if together else None
         rows = stratified_rows(split.labels, size, seeded_generator(self.seed, name), first)
-        return split.select(rows), split.select(other_rows(rows, len(split)))
+        aside, rest = split.select(rows), split.select(other_rows(rows, len(split)))
+        if split.groups is not None and copies_among(aside, rest).any():
+            raise InputError(
+                f"data.{name}_size is {size:,}, and every group of data.group_column has more "
+                "images than that. Raise it."
+            )
+        return aside, rest
 
-    def _subset(self, split: Split, size: int | None, name: str) -> Split:
-        rows = self._rows(split, size, name)
+    def _subset(
+        self, split: Split, size: int | None, name: str, keeps_shares: bool = False
+    ) -> Split:
+        rows = self._rows(split, size, name, keeps_shares)
         return split if rows is None else split.select(rows)
 
-    def _rows(self, split: Split, size: int | None, name: str) -> torch.Tensor | None:
+    def _rows(
+        self, split: Split, size: int | None, name: str, keeps_shares: bool = False
+    ) -> torch.Tensor | None:
         """Choose the rows of a subset. None stands for all."""
         if size is None or size == len(split):
             return None
@@ -115,4 +159,5 @@ class Draw:
                 f"data.{name}_size is {size:,}, but there are only {len(split):,} images to "
                 "choose from. Lower it, or leave it out to use them all."
             )
-        return balanced_rows(split.labels, size, seeded_generator(self.seed, name))
+        choose = stratified_rows if keeps_shares else balanced_rows
+        return choose(split.labels, size, seeded_generator(self.seed, name))

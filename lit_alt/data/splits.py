@@ -43,12 +43,21 @@ class Split:
         """The labels before any label noise."""
         return self.facts.get("clean_labels", self.labels)
 
+    @property
+    def groups(self) -> Tensor | None:
+        """A key for each image's group, if images are grouped, as by patient."""
+        return self.facts.get("groups")
+
     def with_facts(self, **facts: Tensor) -> Self:
         return replace(self, facts={**self.facts, **facts})
 
     def numbered(self) -> Self:
         """Return the images as a whole set, whose ids count from 0."""
         return self.with_facts(ids=torch.arange(len(self)))
+
+    def keyed(self) -> Self:
+        """Return the images with their keys as a fact, so that no subset hashes them again."""
+        return self.with_facts(keys=torch.tensor(self.pixel_keys, dtype=torch.long))
 
     def select(self, rows: Tensor) -> Self:
         facts = {name: values[rows] for name, values in self.facts.items()}
@@ -80,6 +89,8 @@ class Split:
     @cached_property
     def pixel_keys(self) -> list[int]:
         """A hash of each image's pixels."""
+        if "keys" in self.facts:
+            return self.facts["keys"].tolist()
         return [pixel_key(image) for image in self.images.cpu().contiguous().numpy()]
 
     @property
@@ -126,15 +137,17 @@ def stratified_rows(
     so the rows may fall a little short of `size`.
     """
     order = _in_turn(labels, generator, proportional=True)
-    if first is not None and (
-        chosen := _whole_groups(order, size, first.bincount(minlength=len(first)))
-    ):
-        return torch.isin(first, torch.tensor(chosen)).nonzero()[:, 0]
+    if first is not None:
+        chosen = _whole_groups(order, size, first.bincount(minlength=len(first)))
+        if chosen:
+            return torch.isin(first, torch.tensor(chosen)).nonzero()[:, 0]
     return order[:size].sort().values
 
 
 def share_of_each_class(labels: Tensor, fraction: float, first: Tensor | None = None) -> Tensor:
-    """Return a mask that no seed changes. A class of two or more has rows on both sides of it.
+    """Return a mask that no seed changes, with the same share of the rows of each class.
+
+    A class of two or more has rows on both sides of it.
 
     `first` gives each image's first copy. With it, copies stay on one side, unless no class has
     two different images.

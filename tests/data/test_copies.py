@@ -4,8 +4,9 @@ import torch
 from lit_alt.data import ImageDataModule, Preprocessing, Split
 from lit_alt.data.copies import copies_among, first_copies, image_keys
 from lit_alt.data.overview import log_overview
-from lit_alt.data.rules import FIRST_RULE
+from lit_alt.data.rules import FIRST_RULE, SECOND_RULE
 from lit_alt.data.splits import share_of_each_class, stratified_rows
+from lit_alt.errors import InputError
 from lit_alt.utils.seeding import seeded_generator
 
 
@@ -56,7 +57,7 @@ def test_a_datamodule_marks_copies_of_training_and_reference_images():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_new_split_keeps_copies_together(seed):
-    data = Coins(val_size=20, reference_size=10)
+    data = Coins(val_size=20, reference_size=10, keep_copies=True)
     data.seed = seed
     train, val, reference = data.splits.train, data.splits.val, data.splits.reference
     assert (len(train), len(val), len(reference)) == (30, 20, 10)
@@ -78,7 +79,7 @@ def test_with_no_copies_both_rules_choose_the_same_rows():
 
 def test_the_overview_counts_each_split_and_names_every_copy(tmp_path, said):
     said.set_level("INFO", "lit_alt")
-    data = Coins()
+    data = Coins(keep_copies=True)
     log_overview(data, tmp_path / "copies.txt")
     train, test = data.splits.train, data.splits.test
     seen = brute_force(test, train).any(1)
@@ -89,3 +90,67 @@ def test_the_overview_counts_each_split_and_names_every_copy(tmp_path, said):
     assert "2 classes: 0, 1" in said.text
     names = [f"test image {row}" for row in seen.nonzero()[:, 0].tolist()]
     assert (tmp_path / "copies.txt").read_text().splitlines() == names
+
+
+class Given(Coins):
+    def __init__(self, train, test, **keys):
+        super().__init__(**keys)
+        self.sets, self.seed = (train, test), 0
+
+    def read(self):
+        return self.sets
+
+
+def distinct(labels, first=0):
+    """Images whose first pixel is their number."""
+    images = torch.zeros(len(labels), 2, 2, 1, dtype=torch.uint8)
+    images[:, 0, 0, 0] = torch.arange(first, first + len(labels))
+    return Split(images, torch.tensor(labels))
+
+
+def test_training_copies_of_supplied_test_images_are_left_out_and_counted(said):
+    sets = distinct([0, 1] * 10), distinct([0, 1] * 5, first=16)
+    data = Given(*sets)
+    assert data.splits.train.ids.tolist() == list(range(16))
+    assert data.copy_counts == {"heldout": 0, "test": 0, "left_out_of_training": 4}
+    assert data.corrections() == ["copies left out"]
+    log_overview(data)
+    assert "Left out: 4 training images" in said.text
+
+    for kept in Given(*sets, keep_copies=True), Given(*sets).for_run(0, SECOND_RULE):
+        assert (len(kept.splits.train), kept.copy_counts["test"]) == (20, 4)
+        assert kept.corrections() == []
+        assert kept.left_out_of_bounds.equal(data.left_out_of_bounds)
+    assert data.left_out_of_bounds.tolist() == [True] * 4 + [False] * 6
+
+
+def test_copies_that_empty_a_class_are_refused():
+    with pytest.raises(InputError, match=r"class number 1.*data\.keep_copies"):
+        _ = Given(distinct([0, 0, 0, 1]), distinct([1, 0], first=3)).splits
+
+
+def test_a_subset_of_unequal_classes_keeps_their_shares():
+    def sizes(data):
+        return data.splits.train.labels.bincount().tolist(), data.corrections()
+
+    unequal, test = distinct([0] * 120 + [1] * 20), distinct([0, 1], first=200)
+    assert sizes(Given(unequal, test, train_size=28)) == ([24, 4], ["class shares"])
+    assert sizes(Given(unequal, test, train_size=28, balance_train=True)) == ([14, 14], [])
+    assert sizes(Given(unequal, test, train_size=28).for_run(0, SECOND_RULE)) == ([14, 14], [])
+    assert sizes(Given(distinct([0] * 34 + [1] * 26), test, train_size=28)) == ([14, 14], [])
+
+
+def test_looking_for_corrections_changes_no_random_draw():
+    class Shuffled(Coins):
+        def read(self):
+            whole = distinct([0, 1] * 10).select(torch.randperm(20))
+            return whole.select(torch.arange(15)), whole.select(torch.arange(15, 20))
+
+    def weights_and_images(looks):
+        torch.manual_seed(0)
+        data = Shuffled().for_run(0)
+        if looks:
+            data.corrections()
+        return torch.rand(3).tolist(), data.checksums
+
+    assert weights_and_images(looks=True) == weights_and_images(looks=False)

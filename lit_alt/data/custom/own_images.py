@@ -55,6 +55,7 @@ class _Loaded:
     splits: dict[str, Split]  # "train", "test" and, if there are such images, "val", "unlabelled".
     copy_names: dict[int, list[str]]
     names: dict[str, list[str]]
+    has_test: bool
 
 
 class Custom(ImageDataModule):
@@ -122,7 +123,9 @@ class Custom(ImageDataModule):
     def _whole_sets(self) -> WholeSets:
         train, test = self.read()
         given = self._loaded.splits
-        return WholeSets(train, test, given.get("val"), given.get("unlabelled"))
+        return WholeSets(
+            train, test, given.get("val"), given.get("unlabelled"), self._loaded.has_test
+        )
 
     def file_names(self, split: str) -> list[str]:
         whole = "train"
@@ -200,11 +203,15 @@ class Custom(ImageDataModule):
         ids = torch.empty(len(whole), dtype=torch.long)
         for chosen in sets.values():
             ids[chosen] = torch.arange(len(chosen))
-        whole = whole.with_facts(ids=ids)
+        whole = whole.keyed().with_facts(ids=ids)
         files = {split: [names[row] for row in chosen.tolist()] for split, chosen in sets.items()}
         splits = {split: whole.select(chosen) for split, chosen in rows.items() if len(chosen)}
         return _Loaded(
-            classes, splits, {key: names for key, names in by_key.items() if names[1:]}, files
+            classes,
+            splits,
+            {key: names for key, names in by_key.items() if names[1:]},
+            files,
+            "test" in labels,
         )
 
     def _labels(self) -> tuple[list[str], dict[str, Tensor]]:

@@ -1,7 +1,7 @@
 """Runs any LightningDataModule whose loaders yield (float images, labels)."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -88,6 +88,9 @@ class ForeignData(ImageDataModule):
     def _whole_sets(self) -> WholeSets:
         return super()._whole_sets()._replace(val=self._split(self._val) if self._val else None)
 
+    def normalise_by_default(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        """Change nothing: the source's own transforms normalise its images."""
+
     def check_same_images(self, checksums: Mapping[str, str]) -> None:
         try:
             super().check_same_images(checksums)
@@ -146,7 +149,3 @@ class ForeignData(ImageDataModule):
         elif items.is_random:
             measured = "The bound terms measure" if items is self._train else "Evaluation measures"
             log.warning(f"{items.whose} has random transforms. {measured} one fixed draw of them.")
-        if items is not self._train:
-            seen = set(self._train.pixel_keys)
-            if count := sum(image in seen for image in items.pixel_keys):
-                log.warning(f"{count:,} images of {items.whose} are also training images.")
