@@ -61,6 +61,8 @@ class Backbone(Binding):
             )
         self.check_result(network, nn.Module, "torch.nn.Module")
         self.refuse_ignored(self.builder, arguments)
+        if self.path.startswith("torchvision.") and data.in_channels == 1:
+            _take_grey_images(network)  # Its networks have no argument for their channels.
         return network
 
 
@@ -70,6 +72,14 @@ def show_backbone_help(path: str) -> NoReturn:
     print(f"{shortest_path(path, builder)}\n")
     parser_of(builder, KEY, skip=set(SIZES_FROM_DATA)).print_help()
     raise SystemExit(0)
+
+
+def _take_grey_images(network: nn.Module) -> None:
+    """Have the first convolution treat one channel as it would treat three copies of it."""
+    first = next((layer for layer in network.modules() if isinstance(layer, nn.Conv2d)), None)
+    if first and first.in_channels == 3:
+        first.in_channels = 1
+        first.weight = nn.Parameter(first.weight.detach().sum(dim=1, keepdim=True))
 
 
 def _find_builder(section: Section) -> tuple[str, Any]:

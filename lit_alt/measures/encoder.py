@@ -6,17 +6,20 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 import torch
+from lightning.pytorch.utilities.seed import isolate_rng
 from platformdirs import user_cache_path
 from torch import Tensor
 from torch.nn.functional import interpolate
 from tqdm import tqdm
 
-from lit_alt.errors import InputError, RunError, check_range
+from lit_alt.errors import InputError, RunError, check_range, describe_fault
+from lit_alt.measures.encoder_models import ImageModel, load_image_model, source_of
 from lit_alt.module.speedups import cpu_has_bfloat16
 from lit_alt.utils.files import atomic_writer, expand_home
 
@@ -25,6 +28,7 @@ DEFAULT_SIZE = 224
 SMALLEST_SIZE = 16
 BATCH_SIZES = {"cpu": 8, "accelerator": 128}
 IMAGES_PER_FILE = 256
+CACHE_FORMAT = 2  # Raise it whenever a model would give an image other features.
 
 
 @dataclass
@@ -46,12 +50,11 @@ class Encoder:
         on_gpu = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
         on_cpu = self.device.type == "cpu" and cpu_has_bfloat16()
         self.dtype = torch.bfloat16 if on_gpu or on_cpu else torch.float32
-        self._source, version = self.name if "/" in self.name else f"timm/{self.name}", []
-        if (local := expand_home(self.name)).is_dir():
-            self._source = str(local.resolve())
-            version = sorted(file.stat().st_mtime_ns for file in local.iterdir())
+        source, versions = source_of(self.name), []
+        if Path(source).is_dir():
+            versions = sorted(file.stat().st_mtime_ns for file in Path(source).iterdir())
         cache = os.environ.get("LIT_ALT_CACHE", user_cache_path("lit_alt"))
-        key = _digest(repr((self._source, version, self.size, self.dtype)).encode())
+        key = _digest(repr((CACHE_FORMAT, source, versions, self.size, self.dtype)).encode())
         self._folder = expand_home(cache) / "features" / key if cache else None
 
     def features(self, pixels: Tensor) -> Tensor:
@@ -72,46 +75,30 @@ class Encoder:
 
     @torch.no_grad()
     def _encode(self, pixels: Tensor, bar: "tqdm[Any]") -> np.ndarray:
-        (model, mean, std), found = self._loaded, []
+        model, found = self._loaded, []
+        mean = torch.tensor(model.mean, device=self.device).view(-1, 1, 1)
+        std = torch.tensor(model.std, device=self.device).view(-1, 1, 1)
         for some in pixels.split(BATCH_SIZES.get(self.device.type, BATCH_SIZES["accelerator"])):
             images = some.to(self.device).float().expand(-1, 3, -1, -1) / 255
             images = interpolate(images, self.size, mode="bicubic", antialias=True).clamp(0, 1)
             try:
-                output = model(pixel_values=((images - mean) / std).to(self.dtype))
-            except (ValueError, AssertionError) as error:  # As from a model of one fixed size.
+                found.append(model.features(((images - mean) / std).to(self.dtype)))
+            except torch.OutOfMemoryError:
+                raise
+            except (ValueError, AssertionError, RuntimeError) as error:
                 raise InputError(
-                    f"{self.name} failed: {error} Give another encoder_size."
+                    f"{self.name} cannot take images of {self.size} pixels. "
+                    f"{describe_fault(error)}. Give another encoder_size."
                 ) from error
-            # A transformer's class token, since its pooler may be untrained.
-            tokens = output.last_hidden_state
-            found.append(tokens[:, 0] if tokens.ndim == 3 else output.pooler_output.flatten(1))
             bar.update(len(some))
         return torch.cat(found).float().cpu().numpy()
 
     @cached_property
-    def _loaded(self) -> tuple[Any, Tensor, Tensor]:
-        """The model, and the mean and the deviation by which its inputs are normalised."""
-        try:
-            from transformers import AutoImageProcessor, AutoModel
-
-            processor = AutoImageProcessor.from_pretrained(self._source)
-            model = AutoModel.from_pretrained(self._source)
-        except ImportError as error:
-            raise InputError(
-                "A pretrained encoder needs timm and transformers. "
-                "Install them: pip install timm transformers"
-            ) from error
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"{self.name} is not a run's folder, and cannot be loaded as an image encoder: "
-                f"{str(error).splitlines()[0]} Check its name, and the connection."
-            ) from error
-        timm = getattr(processor, "data_config", None)
-        stated = (
-            (timm["mean"], timm["std"]) if timm else (processor.image_mean, processor.image_std)
-        )
-        mean, std = torch.tensor(stated, device=self.device)[:, :, None, None]
-        return model.to(self.device, self.dtype).eval(), mean, std
+    def _loaded(self) -> ImageModel:
+        with isolate_rng(include_cuda=False):  # The cache must not decide what a run draws next.
+            model = load_image_model(self.name, self.size)
+        model.network.to(self.device, self.dtype).eval()
+        return model
 
     @cached_property
     def _known(self) -> dict[str, np.ndarray]:

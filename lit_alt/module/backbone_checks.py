@@ -1,15 +1,15 @@
 """Tries a backbone on a few images, so that a mismatch with the data shows before any training."""
 
-import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
+from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor, nn
 
 from lit_alt.errors import InputError, describe_fault
 from lit_alt.module.layout import use_contiguous_layout
-
-log = logging.getLogger(__name__)
 
 
 def check_logits(output: Any, count: int, num_classes: int) -> None:
@@ -44,29 +44,31 @@ def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> bool
     Returns whether this changed the network, by shaping lazy layers or by picking another layout.
     """
     was_lazy = any(map(nn.parameter.is_lazy, network.parameters()))
-    modes = {layer: layer.training for layer in network.modules()}
-    network.eval()
     try:
-        with torch.no_grad():
+        with _evaluating(network):
             logits, has_new_layout = _in_a_layout_that_works(network, images)
     except InputError:
         raise
     except Exception as error:
         raise InputError(
             f"model.backbone cannot take the data's {_describe(images)}: {describe_fault(error)}.\n"
-            "Set its own argument for the image size, such as img_size, or choose another network. "
-            "The channel count is filled in only for an argument called in_channels or in_chans."
+            "Set data.resize to the size that it needs, or set its own argument for the size, such "
+            "as img_size. The channel count is filled in only for an argument called "
+            "in_channels or in_chans."
         ) from error
-    finally:
-        for layer, training in modes.items():
-            layer.training = training
     check_logits(logits, len(images), num_classes)
-    if are_probabilities(logits):
-        log.warning(
-            "model.backbone seems to return probabilities. Losses and margins take its output "
-            "as logits, so remove the final softmax."
-        )
     return was_lazy or has_new_layout
+
+
+def refuse_softmax(network: nn.Module, images: Tensor) -> None:
+    """Refuse to start training a network that returns probabilities."""
+    with isolate_rng(include_cuda=False), _evaluating(network):
+        outputs = network(images)
+    if are_probabilities(outputs):
+        raise InputError(
+            "model.backbone returns probabilities, but losses and margins need logits. "
+            "Remove its final softmax."
+        )
 
 
 def try_training(network: nn.Module, images: Tensor, num_classes: int) -> list[str]:
@@ -85,6 +87,19 @@ def try_training(network: nn.Module, images: Tensor, num_classes: int) -> list[s
         ) from error
     parameters = network.named_parameters()
     return [name for name, weights in parameters if weights.requires_grad and weights.grad is None]
+
+
+@contextmanager
+def _evaluating(network: nn.Module) -> Iterator[None]:
+    """Run in eval mode and without gradients, then give each layer its own mode back."""
+    modes = {layer: layer.training for layer in network.modules()}
+    network.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for layer, training in modes.items():
+            layer.training = training
 
 
 def _in_a_layout_that_works(network: nn.Module, images: Tensor) -> tuple[Any, bool]:

@@ -55,15 +55,15 @@ def test_the_usual_wrappers_are_opened(wrap):
     torch.testing.assert_close(network.state_dict(), source.state_dict(), rtol=0, atol=0)
 
 
-def test_only_the_last_layer_may_be_for_other_classes():
+def test_only_the_head_may_differ():
     source, network = small(classes=7), small()
     save_file(source.state_dict(), "model.safetensors")
     assert load_starting_weights(network, ".")["new_head"] == ["2.weight", "2.bias"]
     assert torch.equal(network[0].weight, source[0].weight)
     with pytest.raises(InputError, match=r"0.weight is \(4, 2\) for \(5, 2\)"):
         load_starting_weights(small(hidden=5), ".")
-    with pytest.raises(InputError, match=r"missing: 3.weight, 3.bias"):
-        load_starting_weights(small(classes=7).append(nn.Linear(7, 3)), ".")
+    longer = small(classes=7).append(nn.Linear(7, 3))
+    assert load_starting_weights(longer, ".")["new_head"] == ["3.weight", "3.bias"]
     with pytest.raises(InputError, match=r"not in the network: 2.bias, 2.weight"):
         load_starting_weights(small()[:2], ".")
 
