@@ -71,6 +71,5 @@ def _copy_on_cpu(checkpoint: dict[str, Any]) -> dict[str, Any]:
         copies[id(tensor)] = tensor.detach().to("cpu", copy=True)
 
     # deepcopy rebuilds the containers, since it alone keeps a state dict's version numbers.
-    tensors_and_state = checkpoint | {"rows": None}  # A row never changes, and there may be many.
-    apply_to_collection(tensors_and_state, Tensor, copy_tensor, allow_frozen=True)
-    return copy.deepcopy(tensors_and_state, copies) | {"rows": list(checkpoint["rows"])}
+    apply_to_collection(checkpoint, Tensor, copy_tensor, allow_frozen=True)
+    return copy.deepcopy(checkpoint, copies)

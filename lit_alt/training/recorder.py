@@ -20,13 +20,15 @@ from lit_alt.utils.lightning_fixes import checkpoint_of, newly_logged
 log = logging.getLogger(__name__)
 
 Row = dict[str, float]
+# Until the last epoch a checkpoint holds only the newest rows, so that its cost does not grow.
+ROWS_IN_CHECKPOINT = 100
 
 
 class Recorder(Checkpoint):
     """Keeps a run's record: a row for each epoch, the checkpoint, and the final evaluation.
 
     It is the Trainer's last callback, so it sees all that the others log and any weights that they
-    swap in. The checkpoint carries the rows, so metrics.jsonl has no gap or repeat after a resume.
+    swap in. The checkpoint carries its rows, so metrics.jsonl has no gap or repeat after a resume.
 
     Args:
         folder: The run's folder.
@@ -48,7 +50,7 @@ class Recorder(Checkpoint):
         row = self._close_row(trainer)
         require_finite_weights(pl_module, trainer.global_step)
         self._writer.save(trainer, checkpoint_of(trainer))
-        self._publish(trainer, [row])
+        self._publish(trainer, row)
         if isinstance(bar := trainer.progress_bar_callback, RunProgress):
             bar.print_row(row)
 
@@ -67,7 +69,9 @@ class Recorder(Checkpoint):
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._writer.start_clock()
-        self._publish(trainer, self.rows)
+        if trainer.is_global_zero:
+            self.folder.write_metrics(self.rows)
+            _send_to_loggers(trainer, self.rows)
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._validated_weights = None
@@ -88,12 +92,23 @@ class Recorder(Checkpoint):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        checkpoint.update(rows=self.rows, validated_weights=self._validated_weights)
+        rows = self.rows if trainer.should_stop else self.rows[-ROWS_IN_CHECKPOINT:]
+        checkpoint.update(rows=list(rows), validated_weights=self._validated_weights)
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        self.rows, self._writer.latest = checkpoint["rows"], checkpoint
+        self.rows = self._rows_before(checkpoint["rows"]) + checkpoint["rows"]
+        self._writer.latest = checkpoint
+
+    def _rows_before(self, newest: list[Row]) -> list[Row]:
+        """Read from metrics.jsonl the rows that are too old for the checkpoint."""
+        if not newest or newest[0]["epoch"] == 0:
+            return []
+        rows = [row for row in self.folder.read_metrics() if row["epoch"] < newest[0]["epoch"]]
+        if missing := newest[0]["epoch"] - len(rows):
+            log.warning(f"{self.folder.metrics} has lost the rows of {missing} early epochs.")
+        return rows
 
     def _close_row(self, trainer: Trainer) -> Row:
         values = _current_values(trainer)
@@ -101,12 +116,10 @@ class Recorder(Checkpoint):
         self.rows.append({"epoch": trainer.current_epoch, **dict(sorted(values.items()))})
         return self.rows[-1]
 
-    def _publish(self, trainer: Trainer, new_rows: list[Row]) -> None:
+    def _publish(self, trainer: Trainer, row: Row) -> None:
         if trainer.is_global_zero:
-            self.folder.write_metrics(self.rows)
-            for logger in trainer.loggers:
-                for row in new_rows:
-                    logger.log_metrics(row, step=int(row["epoch"]))
+            self.folder.append_metrics([row])
+            _send_to_loggers(trainer, [row])
 
     def _settle_weights(self, trainer: Trainer, module: LightningModule) -> None:
         """Give all ranks the same weights to evaluate: after training, the checkpoint's."""
@@ -114,6 +127,12 @@ class Recorder(Checkpoint):
             module.load_state_dict(self._final_weights)
         if trainer.world_size > 1:  # Each rank may have averaged its own statistics.
             share_buffers_of_first_rank(module)
+
+
+def _send_to_loggers(trainer: Trainer, rows: list[Row]) -> None:
+    for logger in trainer.loggers:
+        for row in rows:
+            logger.log_metrics(row, step=int(row["epoch"]))
 
 
 def _current_values(trainer: Trainer) -> Row:

@@ -93,3 +93,20 @@ def test_the_rate_falls_on_time_under_a_schedule_of_accumulation(scheduling, ste
     result = result_of(fit("run", *QUICK, *flags))
     assert [row["train/lr"] for row in rows_of("run")] == pytest.approx(rates)
     assert (result["steps"], result["stopped_early"]) == (steps, False)
+
+
+def test_a_checkpoint_holds_only_the_newest_rows_until_the_end(monkeypatch):
+    monkeypatch.setattr("lit_alt.training.recorder.ROWS_IN_CHECKPOINT", 2)
+    small = "--model.backbone=tests.plugins.NoBatchNorm", "--data.batch_size=130"
+    flags = *QUICK, *small, "--trainer.max_epochs=6", "--trainer.callbacks=tests.plugins.Interrupt"
+
+    def epochs_in_checkpoint():
+        return [row["epoch"] for row in torch.load("run/checkpoints/last.ckpt")["rows"]]
+
+    with monkeypatch.context() as patch:
+        patch.setenv("STOP_AT_STEP", "5")
+        with pytest.raises(InterruptedError):
+            fit("run", *flags)
+    assert epochs_in_checkpoint() == [2, 3]
+    assert untimed(rows_of(fit("run", *flags))) == untimed(rows_of(fit("whole", *flags)))
+    assert epochs_in_checkpoint() == [0, 1, 2, 3, 4, 5]
