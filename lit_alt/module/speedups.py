@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -59,8 +61,7 @@ def compiling_pays(trainer: Trainer, network: nn.Module, pixels: float) -> bool:
     else:
         # In float32 nearly all the time goes to convolutions, which compiling leaves as they are.
         gains = device.type == "cpu" and trainer.precision == "bf16-mixed"
-    has_compiler = shutil.which(os.environ.get("CXX", "g++"))
-    return bool(gains and has_compiler and pixels >= PIXELS_THAT_REPAY_COMPILING)
+    return bool(gains and pixels >= PIXELS_THAT_REPAY_COMPILING and _can_build_extensions())
 
 
 def uses_cuda_graphs(trainer: Trainer) -> bool:
@@ -84,7 +85,7 @@ class CompiledStep:
         if next(network.parameters()).device.type == "cpu":
             # Kernels that overwrite their input were measured to be slower in bfloat16.
             options |= {"inplace_buffers": False, "size_asserts": False}
-        network.compile(dynamic=False, options=options)  # In place: checkpoints keep their names.
+        _compile_in_place(network, options)
         self.loss_of_views = None
         if loss_of_views := getattr(regularizer, "loss_of_views", None):
             options = options | {"triton.cudagraphs": cuda_graphs}
@@ -109,3 +110,22 @@ class CompiledStep:
             yield
         finally:
             vars(self.regularizer).pop("loss_of_views", None)
+
+
+def _compile_in_place(network: nn.Module, options: dict[str, Any]) -> None:
+    """Do what `network.compile()` does, so that checkpoints keep their names.
+
+    Before PyTorch 2.14, that method captures nothing of a class of PyTorch's own, such as
+    `nn.Sequential`. A function that calls the network is always captured.
+    """
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return network._call_impl(*arguments, **keywords)
+
+    network._compiled_call_impl = torch.compile(call, dynamic=False, options=options)
+
+
+def _can_build_extensions() -> bool:
+    """Whether there is a C++ compiler, and Python's headers for it."""
+    headers = Path(sysconfig.get_path("include"), "Python.h")
+    return bool(shutil.which(os.environ.get("CXX", "g++"))) and headers.exists()
