@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, Literal, cast
 
@@ -12,18 +12,19 @@ from lightning.pytorch.cli import OptimizerCallable
 from lightning.pytorch.utilities.seed import isolate_rng
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import LambdaLR
 
 from lit_alt.data.datamodule import SEED_VARIABLE, ImageDataModule
 from lit_alt.data.description import Description
 from lit_alt.data.loaders import CPU_PASS_SIZE, batch_size_for
 from lit_alt.data.overview import log_overview
-from lit_alt.errors import InputError
+from lit_alt.errors import InputError, check_choice
 from lit_alt.models import WideResNet
 from lit_alt.module.backbone_checks import check_logits, try_evaluation
 from lit_alt.module.epoch_row import EpochRow
 from lit_alt.module.layout import set_layout, suit_layout_to
-from lit_alt.module.schedule import Schedule, ScheduleShape, planned_steps
+from lit_alt.module.param_groups import ParamGroups
+from lit_alt.module.sample_images import trial_images
+from lit_alt.module.schedule import Schedule, planned_steps
 from lit_alt.module.scoring import score_split
 from lit_alt.module.shared_batch_norm import remove_host_waits
 from lit_alt.module.soft_labels import SoftLabels
@@ -31,18 +32,19 @@ from lit_alt.module.speedups import CompiledStep, compiling_pays, fused, uses_cu
 from lit_alt.module.starting_weights import load_starting_weights
 from lit_alt.module.step_inputs import apply_recipe
 from lit_alt.module.tallies import share_buffers_of_first_rank
+from lit_alt.module.views import Views, average_over_views
+from lit_alt.optimizers import MuonSGD
 from lit_alt.optimizers.sam import check_can_repeat_passes
 from lit_alt.regularizers import Batch, Regularizer, Step
 from lit_alt.regularizers.extra_passes import frozen_running_stats
 from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.sharding import Shard
+from lit_alt.utils.layers import head_of
 from lit_alt.utils.lightning_fixes import datamodule_of, stop_despite_minimums
 from lit_alt.utils.seeding import derive_seed, seeded_generator
 
 log = logging.getLogger(__name__)
 
-# Not 2, so that a network which mixes up its axes cannot pass on two classes.
-TRIAL_IMAGES = 3
 # Looking at the loss makes the host wait for the device, so it is not done at every step.
 STEPS_BETWEEN_LOSS_CHECKS = 100
 
@@ -58,7 +60,8 @@ class Classifier(LightningModule):
         lr_decay: The factor on the learning rate at each milestone.
         compile: Whether to pass the backbone and the loss through torch.compile. "auto" does so
             where the device and the length of the run repay it.
-        lr_schedule: "step" follows the milestones. "cosine" ignores them, and falls to 0.
+        lr_schedule: "step" follows the milestones. "cosine" and "linear" ignore them, and fall to
+            0. It may also be a function, or its import path, from the run's fraction to a factor.
         lr_warmup: The fraction of the run over which the learning rate rises linearly from 0.
         label_smoothing: The share of each label that is spread evenly over all classes.
         mixup: The alpha of mixup's Beta(alpha, alpha) draw. 0 is off.
@@ -67,6 +70,11 @@ class Classifier(LightningModule):
             hf-hub:OWNER/NAME. A last layer for another number of classes starts afresh.
         fast_math: Whether `fit` may choose bfloat16 on a CPU that has instructions for it, if
             `trainer.precision` is not set. A GPU has mixed precision in any case.
+        param_groups: A mapping from a label to an entry with `params` and any arguments of the
+            optimizer. `params` is norms, biases, head, or a glob on the parameters' names. `until`
+            ends the entry's schedule at that fraction of the run. The first match wins.
+        test_views: The views of an image whose logits are averaged outside training: "plain",
+            "flip" for the image and its mirror image, or "flip_shift" for six views.
     """
 
     def __init__(
@@ -77,19 +85,24 @@ class Classifier(LightningModule):
         lr_milestones: Sequence[float] = (),
         lr_decay: float = 0.1,
         compile: bool | Literal["auto"] = False,
-        lr_schedule: ScheduleShape = "step",
+        lr_schedule: str | Callable[[float], float] = "step",
         lr_warmup: float = 0.0,
         label_smoothing: float = 0.0,
         mixup: float = 0.0,
         cutmix: float = 0.0,
         init_from: str | None = None,
         fast_math: bool = False,
+        param_groups: dict[str, dict[str, Any]] | None = None,
+        test_views: Views = "plain",
     ) -> None:
         super().__init__()
         self._schedule = Schedule(lr_schedule, lr_warmup, tuple(lr_milestones), lr_decay)
         self.soft_labels = SoftLabels(label_smoothing, mixup, cutmix)
         self.starting_weights = load_starting_weights(backbone, str(init_from)) if init_from else {}
-        optimizer(backbone.parameters())  # Checks its arguments now, before any work is done.
+        # Building an optimizer checks its arguments now, before any work is done.
+        self._groups = ParamGroups(param_groups, trial=optimizer(backbone.parameters()))
+        check_choice("model.test_views", test_views, Views)
+        self.test_views = test_views
         set_layout(backbone, torch.channels_last)
         self.backbone = backbone
         self.regularizer = regularizer
@@ -114,8 +127,8 @@ class Classifier(LightningModule):
         return self.row.values
 
     def forward(self, images: Tensor) -> Tensor:
-        """Logits for normalised images."""
-        return self.backbone(images)
+        """Logits for normalised images. All errors, bounds and predictions are of this function."""
+        return average_over_views(self.backbone, images, self.test_views)
 
     def evaluate(self, images: Tensor) -> Tensor:
         """Logits for images as a split holds them, with no augmentation."""
@@ -135,10 +148,12 @@ class Classifier(LightningModule):
     def record(self, metrics: Mapping[str, float]) -> None:
         """Add to the epoch's row, at full precision, and to the metrics that callbacks monitor."""
         self.row.add(metrics)
-        to_loggers = self.run_config is None and bool(self.loggers)
-        for key, value in metrics.items():
-            # All ranks hold the value already. The last two flags skip a reduction and its warning.
-            self.log(key, float(value), logger=to_loggers, sync_dist=True, rank_zero_only=True)
+        values = {key: float(value) for key, value in metrics.items()}
+        if self.run_config is None:
+            # All ranks hold the values already. The two flags skip a reduction and its warning.
+            self.log_dict(values, logger=bool(self.loggers), sync_dist=True, rank_zero_only=True)
+        else:  # `fit` feeds the loggers itself, and `self.log` is slow for a hundred keys.
+            self.trainer.callback_metrics.update({k: torch.tensor(v) for k, v in values.items()})
 
     def check_backbone(self, data: ImageDataModule) -> None:
         """Try the backbone on a few images, and settle its memory layout. It is done once."""
@@ -150,6 +165,13 @@ class Classifier(LightningModule):
                     self.regularizer.on_network_ready(self.backbone)  # Any copy is out of date.
             self._backbone_is_checked = True
 
+    def match_param_groups(self, data: ImageDataModule) -> None:
+        """Find the parameters of each entry of `param_groups`, before a fit."""
+        if self._groups:
+            with isolate_rng(include_cuda=False):
+                head = head_of(self.backbone, trial_images(self.backbone, data))
+            self._groups.match(self, head)
+
     def setup(self, stage: str) -> None:
         if not isinstance(self.data, ImageDataModule):
             raise InputError(
@@ -157,6 +179,8 @@ class Classifier(LightningModule):
                 "datamodule=lit_alt.data.foreign.ForeignData(yours)."
             )
         self.check_backbone(self.data)
+        if stage == "fit":
+            self.match_param_groups(self.data)
         suit_layout_to(self.trainer.strategy.root_device, self.backbone)
         if stage == "fit" and self.run_config is None and self.trainer.is_global_zero:
             log_overview(self.data)  # `lit_alt.fit` does this itself, with its run folder.
@@ -185,15 +209,18 @@ class Classifier(LightningModule):
         self.starting_weights = checkpoint.get("init_from", {})
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = self.build_optimizer(self.parameters())
+        optimizer = self.build_optimizer(self._groups.for_optimizer(self))
+        if isinstance(optimizer, MuonSGD):
+            images = min(self.data.batch_size, len(self.data.splits.train))
+            optimizer.fill_in_batch_size(images * self.trainer.accumulate_grad_batches)
         if type(self.backbone) is WideResNet and not list(self.regularizer.parameters()):
             optimizer = fused(optimizer, self.trainer)
         check_can_repeat_passes(optimizer, self.trainer)
         optimizer.register_step_post_hook(
             lambda *_: self.regularizer.on_optimizer_step(self.backbone)
         )
-        total = self.total_steps = planned_steps(self.trainer)
-        schedule = LambdaLR(optimizer, lambda step: self._schedule.factor(step / total))
+        self.total_steps = planned_steps(self.trainer)
+        schedule = self._schedule.scheduler(optimizer, self.total_steps)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_fit_start(self) -> None:
@@ -292,12 +319,3 @@ class Classifier(LightningModule):
 
     def on_predict_epoch_end(self) -> None:
         self.row.outputs.gather()  # All ranks must gather while the process group is there.
-
-
-def trial_images(network: nn.Module, data: ImageDataModule) -> Tensor:
-    """A few normalised test images, with the device and type of the network's weights."""
-    test = data.splits.test
-    weights = (tensor for tensor in network.parameters() if tensor.is_floating_point())
-    like = next(weights, torch.empty(0))
-    images, _ = test.batch(torch.arange(TRIAL_IMAGES) % len(test))
-    return data.transform.normalize(images.to(like.device), like.dtype)

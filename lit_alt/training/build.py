@@ -18,6 +18,7 @@ from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.rules import CURRENT_RULE
 from lit_alt.errors import InputError
 from lit_alt.module import Classifier
+from lit_alt.module.sample_images import initialize_from_data
 from lit_alt.module.starting_weights import load_matching, torchvision_weights, without_download
 from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.default_folder import default_folder
@@ -91,6 +92,9 @@ def instantiate(
 ) -> tuple[ImageDataModule, Classifier, GeneralizationBounds, dict[str, Any]]:
     """Return the data, the model, the callback for the bounds, and the Trainer's arguments.
 
+    The network's first weights depend on the order here: seed, make the data, build the network,
+    then load its weights or else initialise it from images. Only after that may the method copy it.
+
     Args:
         config: The run's settings.
         stored: The checkpoint or result of a run that has begun. Its data is read as it was then,
@@ -106,7 +110,6 @@ def instantiate(
     if not fresh:
         settings["model"]["init_from"] = None
     parsed, backbone = parse(settings)
-    # The initial weights depend on this order: the seed, the data, the backbone.
     if data is None:
         data = _seed_and_construct(parsed.data, config.seed, stored)
     with _as_input_error():
@@ -114,6 +117,8 @@ def instantiate(
         network = backbone.build(data, config.stated_sizes)
         if pretrained:
             load_matching(network, pretrained, "model.backbone.weights")
+        elif fresh and not settings["model"]["init_from"]:
+            initialize_from_data(network, data)
         made = instantiate_parts(parsed)
         return data, Classifier(network, **vars(made.model)), made.bounds, vars(made.trainer)
 

@@ -14,7 +14,8 @@ from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.splits import Split
 from lit_alt.errors import InputError, describe_fault
 from lit_alt.module.backbone_checks import try_training
-from lit_alt.module.classifier import Classifier, trial_images
+from lit_alt.module.classifier import Classifier
+from lit_alt.module.sample_images import trial_images
 from lit_alt.module.soft_labels import HARD_LABELS, Mixer, SoftLabels
 from lit_alt.module.step_inputs import apply_recipe
 from lit_alt.optimizers.sam import check_can_repeat_passes
@@ -36,6 +37,7 @@ def try_parts(model: Classifier, data: ImageDataModule, trainer: Trainer) -> flo
     """Check that the parts can train together. Returns a step's operations for each image."""
     data.check_batch_size(trainer.world_size)
     model.check_backbone(data)
+    model.match_param_groups(data)
     with isolate_rng(include_cuda=False):
         network, regularizer = trial_copies(model.backbone, model.regularizer)
         _try_network(network, data, trainer)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 
@@ -30,3 +31,15 @@ def linear_calls(network: nn.Module) -> Iterator[Sequence[LinearCall]]:
             if isinstance(layer, nn.Linear):
                 hooks.enter_context(layer.register_forward_hook(keep))
         yield newest
+
+
+def head_of(network: nn.Module, images: Tensor) -> nn.Linear | None:
+    """Return the linear layer that the network calls last, by one pass in eval mode."""
+    modes = {layer: layer.training for layer in network.modules()}
+    try:
+        with torch.no_grad(), linear_calls(network.eval()) as calls:
+            network(images)
+    finally:
+        for layer, training in modes.items():
+            layer.training = training
+    return calls[0].layer if calls else None

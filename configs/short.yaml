@@ -1,0 +1,38 @@
+# A good network in minutes on a CPU: Keller Jordan's airbench recipe (arXiv 2404.00498), narrowed.
+# docs/recipes.md explains it, and how its values were chosen.
+data:
+  batch_size: 200
+  drop_last: true
+  padding: 2
+  pad_mode: reflect
+  flip_order: alternating
+model:
+  backbone:
+    class_path: lit_alt.models.AirbenchNet
+    init_args:
+      widths: [32, 96, 128]
+  optimizer:
+    class_path: lit_alt.optimizers.MuonSGD
+    init_args:
+      lr: 0.11
+  param_groups:
+    stem: {params: backbone.stem.bias, lr: 0}  # Its gradient would cost a tenth of each step.
+  lr_schedule: linear
+  label_smoothing: 0.2
+  test_views: flip
+bounds:
+  variation_images: 40
+trainer:
+  max_epochs: 8
+  check_val_every_n_epoch: 8  # The last epoch is always evaluated. Give 1 to see curves.
+
+# What the files of configs/method and configs/ema.yaml read. Their usual values were made for long
+# runs without smoothing or whitening. These are starting points, and are not tuned.
+vars:
+  masks: per_image
+  distance: softmax_l2  # A distance between logits would depend on their scale.
+  fixmatch_threshold: 0.75  # Smoothing of 0.2 aims at a confidence of 0.82.
+  input_noise: 0.02  # The whitening stem magnifies noise.
+  teacher_decay: 0.9
+  teacher_ramp_decay: 0.8
+  ema_decay: 0.9
