@@ -188,6 +188,8 @@ def _spelled_out(node: Any, key: str) -> Section:
         raise InputError(f"{key} must be a class name or a section, not {node!r}.")
     arguments = dict(node or {})
     spelled = {name: arguments.pop(name) for name in CLASS_KEYS if name in arguments}
+    if not isinstance(spelled.get("class_path", ""), str):
+        raise InputError(f"{key}.class_path must name a class. Give one, or leave it out.")
     if key == "model.backbone":  # It has one set of arguments, whether or not they go to **kwargs.
         arguments = _section(spelled.pop("dict_kwargs", None)) | arguments
     return spelled | {"init_args": _section(spelled.get("init_args")) | arguments}

@@ -47,7 +47,7 @@ def shorten(message: str, parser: ArgumentParser) -> str:
         owner = f" of {classes[-1].rpartition('.')[2]}" if classes else ""
         return f"{prefix}{name} is not a key{owner}. {did_you_mean(name, choices, prefix)}"
     if expected := _expected_types(innermost):
-        given = re.search(r"(?:Got|Given) value: (.*)", message)
+        given = re.search(r"(?:Got|Given) value: (.*?)(?:\. Got value: |$)", message, re.M)
         return f"{key} must be {expected}" + (f", not {given[1]}." if given else ".")
     if short_name := re.search(r"Expected a dot import path string: (\S+)", innermost):
         hint = did_you_mean(short_name[1], BUILT_IN_CLASSES.get(key, ()))

@@ -19,7 +19,7 @@ from lit_alt.data.loaders import CPU_PASS_SIZE, batch_size_for
 from lit_alt.data.overview import log_overview
 from lit_alt.errors import InputError, check_choice
 from lit_alt.models import WideResNet
-from lit_alt.module.backbone_checks import check_logits, try_evaluation
+from lit_alt.module.backbone_checks import check_logits, refuse_softmax, try_evaluation
 from lit_alt.module.epoch_row import EpochRow
 from lit_alt.module.layout import set_layout, suit_layout_to
 from lit_alt.module.param_groups import ParamGroups
@@ -165,6 +165,10 @@ class Classifier(LightningModule):
                     self.regularizer.on_network_ready(self.backbone)  # Any copy is out of date.
             self._backbone_is_checked = True
 
+    def check_new_training(self, data: ImageDataModule) -> None:
+        """Refuse a backbone that may be evaluated, but not trained from its first step."""
+        refuse_softmax(self.backbone, trial_images(self.backbone, data))
+
     def match_param_groups(self, data: ImageDataModule) -> None:
         """Find the parameters of each entry of `param_groups`, before a fit."""
         if self._groups:
@@ -181,6 +185,8 @@ class Classifier(LightningModule):
         self.check_backbone(self.data)
         if stage == "fit":
             self.match_param_groups(self.data)
+        if stage == "fit" and self.run_config is None:  # `lit_alt.fit` lets a stored run resume.
+            self.check_new_training(self.data)
         suit_layout_to(self.trainer.strategy.root_device, self.backbone)
         if stage == "fit" and self.run_config is None and self.trainer.is_global_zero:
             log_overview(self.data)  # `lit_alt.fit` does this itself, with its run folder.

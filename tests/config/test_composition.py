@@ -170,6 +170,8 @@ def test_print_config_shows_the_merged_result(tmp_path, capsys):
         ("seed_everything: ${nowhere}", "Cannot fill in seed_everything"),
         ("model: {regularizer: [VAT]}", "model.regularizer must be a class name"),
         ("trainer: 3", "trainer"),
+        ("data: {class_path: }", "data.class_path must name a class"),
+        ("model.optimizer.lr: 1,5", "model.optimizer.lr must be float, not 1,5.\n"),
         ("run_dir: " + "${" * 3000 + "a" + "}" * 3000, "more than 20 deep"),
         ("trainer: {callbacks: Timer}", "cannot hold <Interval.step"),
         ("seed_everything: " + "9" * 9000, "line 1, has a number of over 100 digits"),
