@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from lit_alt.errors import InputError
-from lit_alt.keys import with_gaps
 from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.gaps import with_gaps
 from lit_alt.runs.identity import flatten
 from lit_alt.runs.names import data_name, method_name
 from lit_alt.runs.stored import find_runs, is_run_folder, read_run

@@ -1,8 +1,7 @@
 """The one table of metrics: what each recorded key means, and how it is shown and compared."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 Kind = Literal["exact", "certified", "estimate", "proxy", ""]
 Reads = Literal["training", "held-out images", "held-out labels"]
@@ -21,6 +20,7 @@ class Key(NamedTuple):
         range: For a bound, the value from which it is vacuous, or the key that records that value.
         better: The direction in which it is better, if it has one.
         reads: The most that it may depend on.
+        depends_on: The settings that change its meaning. It is not compared across them.
         is_term: Whether the table of gap and bound terms shows it.
         is_ranked: Whether `table --rank` scores it as a predictor of the gap.
     """
@@ -34,6 +34,7 @@ class Key(NamedTuple):
     range: str | float | None = None
     better: Literal["lower", "higher", ""] = ""
     reads: Reads = "held-out labels"
+    depends_on: tuple[str, ...] = ()
     is_term: bool = False
     is_ranked: bool = False
 
@@ -46,6 +47,8 @@ CERTIFICATE = "certificate/bound"
 # The losses that are bounded, and the grids over which the variation is taken, in words.
 LOSSES = {"zero_one": "0-1 loss", "ramp": "ramp loss", "clipped_ce": "clipped CE"}
 SPACES = {"cutout": "cutout centres", "shift": "shifts"}
+# The settings that define the ramp loss, the clipped one, the confidence and the moving cutout.
+GAMMA, CLIP, DELTA, CUTOUT = "bounds.gamma", "bounds.clip", "bounds.delta", "bounds.cutout_size"
 
 
 def _error(meaning: str, equation: str = "", label: str = "") -> Key:
@@ -73,6 +76,7 @@ def _bound_keys(
     direct: str,
     unit: Literal["per cent", ""],
     terms: tuple[str, ...],
+    depends_on: tuple[str, ...] = (),
 ) -> dict[str, Key]:
     """The keys under bound/LOSS/. `terms` names those that the table of terms shows."""
 
@@ -110,7 +114,11 @@ def _bound_keys(
     if loss == "zero_one":
         keys["train"] = keys["train"]._replace(label="training error", short_label="")
     return {
-        f"bound/{loss}/{term}": key._replace(unit=unit, is_term=term in terms)
+        f"bound/{loss}/{term}": key._replace(
+            unit=unit,
+            depends_on=(*depends_on, DELTA) if key.kind == "certified" else depends_on,
+            is_term=term in terms,
+        )
         for term, key in keys.items()
     }
 
@@ -137,7 +145,7 @@ def _variation_keys(space: str) -> dict[str, Key]:
     )
     first = part("Its part along the last row and column", "V⁽¹⁾", "first order")
     second = part("Its mixed part", "V⁽²⁾", "second order")
-    return {
+    keys = {
         **_with_stderr(f"{prefix}/total", total),
         **_with_stderr(f"{prefix}/order1", first),
         **_with_stderr(f"{prefix}/order2", second),
@@ -146,6 +154,8 @@ def _variation_keys(space: str) -> dict[str, Key]:
             "Their standard error in the smallest class, from the pooled spread", kind="estimate"
         ),
     }
+    depends_on = (GAMMA, CUTOUT) if space == "cutout" else (GAMMA,)
+    return {name: key._replace(depends_on=depends_on) for name, key in keys.items()}
 
 
 KEYS: dict[str, Key] = {
@@ -155,11 +165,13 @@ KEYS: dict[str, Key] = {
         label="training loss",
         better="lower",
         reads="training",
+        depends_on=("model.regularizer", "model.label_smoothing", "model.mixup", "model.cutmix"),
     ),
     "train/consistency": Key(
         "Its consistency term before weighting; 0 with none",
         label="consistency term",
         reads="training",
+        depends_on=("model.regularizer.class_path", "model.regularizer.distance"),
     ),
     "train/confident": Key("Share of FixMatch's guesses that count", reads="training"),
     "train/count": Key("Number of images that the epoch trained on", reads="training"),
@@ -196,6 +208,7 @@ KEYS: dict[str, Key] = {
         direct="mean_Z + sqrt(ln(1/δ) / 2n)",
         unit="per cent",
         terms=("product", "certified", "direct"),
+        depends_on=(GAMMA,),
     ),
     **_bound_keys(
         "clipped_ce",
@@ -206,6 +219,7 @@ KEYS: dict[str, Key] = {
         direct="mean_Z + C sqrt(ln(1/δ) / 2n)",
         unit="",
         terms=("product",),
+        depends_on=(CLIP,),
     ),
     "variation/count": Key("Number of held-out images behind the variations"),
     **_variation_keys("cutout"),
@@ -215,6 +229,7 @@ KEYS: dict[str, Key] = {
         "Σ p(y) V[f_y] eps(m_y, 2, δ/2K)",
         "proxy",
         label="variation term",
+        depends_on=(GAMMA, DELTA, CUTOUT),
         is_term=True,
     ),
     "eq4/hoeffding_term": Key(
@@ -222,15 +237,20 @@ KEYS: dict[str, Key] = {
         "Σ mean_y sqrt(ln(2/δ) / 2m_y)",
         "proxy",
         label="Hoeffding term",
+        depends_on=(GAMMA, DELTA),
     ),
     "eq4/hoeffding_union": Key(
-        "The second term as its derivation gives it", "Σ mean_y sqrt(ln(2K/δ) / 2m)", "proxy"
+        "The second term as its derivation gives it",
+        "Σ mean_y sqrt(ln(2K/δ) / 2m)",
+        "proxy",
+        depends_on=(GAMMA, DELTA),
     ),
     "eq4/proxy": Key(
         "Equation 4's right-hand side",
         "variation_term + hoeffding_term",
         "proxy",
         range="bound/ramp/variation",
+        depends_on=(GAMMA, DELTA, CUTOUT),
         is_term=True,
         is_ranked=True,
     ),
@@ -266,6 +286,7 @@ KEYS: dict[str, Key] = {
         range="bound/ramp/variation",
         better="lower",
         reads="training",
+        depends_on=(GAMMA, DELTA),
         is_ranked=True,
     ),
     "rademacher/log10_spectral": Key(
@@ -283,6 +304,7 @@ KEYS: dict[str, Key] = {
         range=0.0,
         better="lower",
         reads="training",
+        depends_on=(GAMMA,),
         is_term=True,
         is_ranked=True,
     ),
@@ -351,10 +373,22 @@ ANALYSIS_KEYS: dict[str, Key] = {
     ),
 }
 
-# These are not recorded: `with_gaps` computes them.
+# These are not recorded: `lit_alt.runs.gaps` computes them.
 GAP_KEYS: dict[str, Key] = {
-    GAP: _error("Held-out minus training error", label="gap in error")._replace(is_term=True),
-    "gap/ramp": _error("Held-out minus training ramp loss", label="gap in ramp loss"),
+    GAP: Key(
+        "Held-out minus training error",
+        label="gap in error",
+        unit="per cent",
+        better="lower",
+        is_term=True,
+    ),
+    "gap/ramp": Key(
+        "Held-out minus training ramp loss",
+        label="gap in ramp loss",
+        unit="per cent",
+        better="lower",
+        depends_on=(GAMMA,),
+    ),
 }
 
 ALL_KEYS = GAP_KEYS | KEYS | ANALYSIS_KEYS
@@ -388,18 +422,8 @@ def table_name(key: str) -> str:
     """The name under which the table lists a recorded key."""
     key = re.sub(r"^measure/.*", "measure/NAME", key)
     key = re.sub(r"^test/(?!class_error/)[^/]+/", "test/", key)  # A named test set's.
-    return re.sub(r"(/class_|/class_error/)\d+$", r"\1Y", key)
-
-
-def with_gaps(row: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a result, or a row of metrics, with each gap for which it has both sides."""
-    gaps = {}
-    for gap in GAP_KEYS:
-        loss = gap.removeprefix("gap/")
-        heldout, train = f"bound/{loss}/heldout", f"bound/{loss}/train"
-        if heldout in row and train in row:
-            gaps[gap] = row[heldout] - row[train]
-    return {**row, **gaps}
+    key = re.sub(r"(?s)^test/class_error/.+", "test/class_error/Y", key)  # A number or a name.
+    return re.sub(r"/class_\d+$", "/class_Y", key)
 
 
 def _direction_by_name(key: str) -> Literal["lower", "higher", ""]:

@@ -52,8 +52,8 @@ def _folder_parser(command: str, nargs: str | None = None) -> OptionParser:
 
 def _parse_view(parser: OptionParser, arguments: list[str]) -> dict[str, Any]:
     """Parse the arguments, with those that choose the rows, their names and the metric."""
-    parser.add_argument("--metric")
-    parser.add_argument("--by", action="extend", type=lambda keys: keys.split(","), default=[])
+    parser.add_argument("--metric", action="append")
+    parser.add_argument("--by", action="append")
     parser.add_argument("--label", action="append", nargs=2, dest="labels", default=[])
     parser.add_argument("--only", action="append", default=[])
     options = vars(parser.parse_args(arguments))

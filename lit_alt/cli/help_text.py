@@ -93,7 +93,7 @@ SWEEP_KEYS = """\
   --data.root DIR             Or any other key of fit, for all runs"""
 
 VIEW_KEYS = """\
-  --metric KEY                Any recorded value, for every setting, in place of the test error
+  --metric KEY                Any recorded value in place of the test error. Repeat it for more
   --by KEY                    A setting that makes rows, not separate tables: model.optimizer
   --label OLD NEW             Rename a row or a table, or a part of its name between commas
   --only PART                 Only the tables with this part in their name: CIFAR-10"""

@@ -3,6 +3,8 @@
 import math
 
 from lit_alt.keys import describe, is_per_cent
+from lit_alt.runs.identity import Settings
+from lit_alt.runs.names import spelled
 from lit_alt.runs.validity import NOT_CERTIFIED, VACUOUS
 from lit_alt.study import findings
 from lit_alt.study.groups import Group
@@ -35,6 +37,15 @@ def heading(key: str) -> str:
     """Name a key at the head of a column. A key that has no words keeps its spelling."""
     label = describe(key).label
     return label if label == key else label[0].upper() + label[1:]
+
+
+def facts_text(facts: Settings) -> str:
+    return ", ".join(f"{name}={spelled(value)}" for name, value in facts.items())
+
+
+def with_facts(text: str, facts: Settings) -> str:
+    """Follow a quantity's name with the facts that say what it is of."""
+    return f"{text}, {facts_text(facts)}" if facts else text
 
 
 def mean_and_sd(summary: Summary | None, key: str) -> str:

@@ -2,12 +2,12 @@
 
 import re
 import textwrap
-import unicodedata
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import Any
 
 from lit_alt.reporting.cells import Best
+from lit_alt.reporting.latex_text import latex_text
 from lit_alt.reporting.tables import Table
 from lit_alt.utils.text_table import GUTTER, aligned
 
@@ -16,30 +16,8 @@ WIDEST_CELL = 42
 WIDEST_HEADING = 12
 # Within a word, an underscore is not emphasis.
 MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])")
-LATEX_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    # After a row's end, LaTeX would read [ or * as an option.
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "†": r"\dag{}",
-        "−": "$-$",
-        "≤": r"$\le$",
-        "≥": r"$\ge$",
-    }
-    # pdfLaTeX has Greek letters only in mathematics, and only those that Latin lacks.
-    | {
-        letter: rf"$\{name.title() if letter.isupper() else name}$"
-        for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
-        for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
-    }
-)
+# The end of what would begin a list, at the start of a note.
+MARKDOWN_LIST = re.compile(r"^(\d*)([-+.)] )")
 
 
 def printable(text: str) -> str:
@@ -55,19 +33,20 @@ def as_terminal(table: Table) -> str:
 
 
 def as_markdown(table: Table) -> str:
-    blocks = [f"**{_markdown_text(printable(table.title))}**"]
+    blocks = [f"**{_markdown_text(printable(table.title).strip())}**"]
     for part in (_escaped(part, _markdown_text) for part in narrow_parts(table)):
         rule = ["---" if i < part.text_columns else "---:" for i in range(len(part.header))]
         blocks.append(
             "\n".join(f"| {' | '.join(row)} |" for row in (part.header, rule, *part.rows))
         )
-    notes = (f"- {_markdown_text(printable(note))}" for note in table.notes)
+    texts = (_markdown_text(printable(note)) for note in table.notes)
+    notes = ("- " + MARKDOWN_LIST.sub(r"\1\\\2", text.lstrip()) for text in texts)
     return "\n\n".join([*blocks, "\n".join(notes)])
 
 
 def as_latex(table: Table) -> str:
     """Lay a table out as a float for the booktabs package, with its caption and notes."""
-    title, *notes = (_latex_text(printable(text)) for text in (table.title, *table.notes))
+    title, *notes = (latex_text(printable(text)) for text in (table.title, *table.notes))
     lines = [
         r"\begin{table}",
         r"\centering\scriptsize\setlength{\tabcolsep}{2pt}",
@@ -108,17 +87,13 @@ def _markdown_text(text: str) -> str:
 
 def _tabular(table: Table) -> str:
     def cell(text: str) -> str:
-        escaped = _latex_text(printable(text))
+        escaped = latex_text(printable(text))
         return rf"\bfseries {escaped}" if isinstance(text, Best) else escaped
 
     alignment = ("l" * table.text_columns).ljust(len(table.header), "r")
     header, *rows = (" & ".join(map(cell, row)) + r" \\" for row in (table.header, *table.rows))
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
-
-
-def _latex_text(text: str) -> str:
-    return re.sub(r"(?<!\S)-(?=\d)", "$-$", text.translate(LATEX_ESCAPES))
 
 
 def _escaped(table: Table, escape: Callable[[str], str]) -> Table:

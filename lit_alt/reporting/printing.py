@@ -4,12 +4,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from lit_alt.errors import InputError, RunError
+from lit_alt.errors import RunError
 from lit_alt.reporting.formats import as_latex, as_markdown, as_tabular, as_terminal
+from lit_alt.reporting.records import study_records
 from lit_alt.reporting.tables import Table, paper_table, study_tables, tuning_table
-from lit_alt.reporting.tidy_csv import as_csv, csv_of
+from lit_alt.reporting.tidy_csv import csv_of, rounded
 from lit_alt.study.groups import Study
-from lit_alt.study.selection import with_every_setting
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ FORMATS = (*LAYOUTS, "csv")
 def tables_text(study: Study, form: str) -> str:
     """Lay out a study's tables. "tabular" has only those that go into a paper."""
     if form == "csv":
-        return as_csv(study)
+        return csv_of(map(rounded, study_records(study)))
     if form != "tabular":
         return _laid_out(study_tables(study), form)
     tunings = [table for each in study.comparisons if (table := tuning_table(each)).rows]
@@ -37,10 +37,9 @@ def ranking_text(study: Study, form: str, folder: Path) -> str:
     from lit_alt.reporting.figures.ranking import ranking_figure
     from lit_alt.reporting.figures.style import save_figure
     from lit_alt.reporting.ranking_tables import ranking_records, ranking_table
-    from lit_alt.study import ranking  # These are slow to import.
+    from lit_alt.study.ranking import require_rankings  # These are slow to import.
 
-    if not (rankings := ranking.rank_measures(with_every_setting(study))):
-        raise InputError(ranking.TOO_FEW)
+    rankings = require_rankings(study)
     try:
         save_figure(ranking_figure(rankings), folder / "ranking.png")
         log.info(f"Wrote {folder / 'ranking.png'}")

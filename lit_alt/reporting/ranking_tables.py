@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from lit_alt.reporting.cells import INTERVAL, NOTHING, signed, signed_interval
+from lit_alt.reporting.table_notes import gap_note
 from lit_alt.reporting.tables import Table
 from lit_alt.study.ranking import LOW_TRAINING_ERROR, Ranking, Score
 from lit_alt.utils.statistics import CONFIDENCE
 
 HOW_TO_READ = [
-    "The gap is the held-out error minus the training error. Above 0, a larger measure goes "
-    "with a larger gap. Granulated tau compares only runs that differ in one setting. CMI is "
-    "the conditional mutual information, which is nearly blind to the sign.",
-    f"The last row is what only {1 - CONFIDENCE:.0%} of random measures exceed, in either "
-    "direction. Neither it nor the intervals allow for the number of measures tried.",
+    "Above 0, a larger measure goes with a larger gap. Granulated tau compares only runs that "
+    "differ in one setting. CMI is the conditional mutual information, which is nearly blind to "
+    "the sign.",
+    f"A limit is what only {1 - CONFIDENCE:.0%} of random measures exceed, in either direction. "
+    "Neither it nor the intervals allow for the number of measures tried.",
     "† Reads held-out labels. The terms under bound/ are computed from the same outputs as "
     "the gap, so their scores are no evidence.",
 ]
@@ -57,6 +58,17 @@ def _notes(ranking: Ranking) -> list[str]:
         f"The {len(errors)} runs differ in {varied}. "
         f"Their training errors run from {min(errors):.1%} to {max(errors):.1%}."
     ]
+    notes.append(gap_note(ranking.results))
+    if ranking.best_setting:
+        notes.append(
+            "The best single setting is scored as a measure, in the order of its values that goes "
+            "with the gap. A measure that does not beat it tells no more than the settings do."
+        )
+    if ranking.within_size:
+        notes.append(
+            "Random within equal m: measures that know the number of labelled training images, m, "
+            "and nothing else."
+        )
     if ranking.underfitted:
         notes.append(
             f"The training error is above {LOW_TRAINING_ERROR:.0%} in {ranking.underfitted} of the "
@@ -70,9 +82,17 @@ def _notes(ranking: Ranking) -> list[str]:
         if score.tau is None:
             notes.append(f"{score.name} has no tau: it is constant, or too few runs recorded it.")
         elif score.runs < len(errors):
-            note = f"{score.name} is scored on the {score.runs} runs that recorded it."
-            notes.append(f"{note} {_left_out(score)}" if score.obstacle else note)
+            notes.append(_on_fewer_runs(score))
     return notes
+
+
+def _on_fewer_runs(score: Score) -> str:
+    sentences = [f"{score.name} is scored on the {score.runs} runs that recorded it."]
+    if best := score.best_setting:
+        sentences.append(f"On those, tau is {signed(best.tau)} for the {best.name}.")
+    if score.obstacle:
+        sentences.append(_left_out(score))
+    return " ".join(sentences)
 
 
 def _left_out(score: Score) -> str:

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
-from lit_alt.keys import GAP, HELDOUT_ERROR, TEST_ERROR, describe, is_per_cent
+from lit_alt.keys import HELDOUT_ERROR, TEST_ERROR, describe, is_per_cent
 from lit_alt.reporting import cells, table_notes
-from lit_alt.reporting.cells import INTERVAL, NOTHING, Best, with_unit
+from lit_alt.reporting.cells import INTERVAL, NOTHING, Best, with_facts, with_unit
 from lit_alt.runs.validity import NOT_CERTIFIED, VACUOUS
 from lit_alt.study import findings, paper
 from lit_alt.study.findings import Term
-from lit_alt.study.groups import Comparison, Group, Study
-from lit_alt.utils.statistics import FEWEST_RANKED
+from lit_alt.study.groups import Comparison, Study
+from lit_alt.study.quantities import Quantity
 
 MARKS = {VACUOUS: " v", NOT_CERTIFIED: " n"}
 MOST_ROWS_IN_ALL_PAIRS = 10
@@ -39,8 +39,10 @@ def study_tables(study: Study) -> list[Table]:
 
 
 def tables_of(comparison: Comparison) -> list[Table]:
-    makers = tuning_table, _metric_table, _difference_table, _term_table
-    return [table for make in makers if (table := make(comparison)).rows]
+    tables = [tuning_table(comparison), _metric_table(comparison)]
+    tables += [_difference_table(comparison, each) for each in findings.metrics_of(comparison)]
+    tables.append(_term_table(comparison))
+    return [table for table in tables if table.rows]
 
 
 def unknown_runs(study: Study) -> list[Table]:
@@ -54,27 +56,29 @@ def paper_table(study: Study) -> Table:
     if not comparisons:
         return unknown_runs(study)[0]
 
-    def column_name(comparison: Comparison, key: str) -> str:
-        heading = with_unit(cells.heading(key), key)
+    def column_name(comparison: Comparison, quantity: Quantity) -> str:
         if len(comparisons) == 1:
-            return heading
-        return comparison.name if key == comparison.metric else f"{comparison.name}, {heading}"
+            return _full_heading(quantity)
+        if comparison.metrics == (quantity.key,):
+            return with_facts(comparison.name, quantity.facts)
+        return f"{comparison.name}, {_full_heading(quantity)}"
 
     names = list(dict.fromkeys(group.family for each in comparisons for group in each.groups))
     columns, notes = [], ["Mean ± sample standard deviation over seeds."]
     for each in comparisons:
         families = [group.family for group in each.groups]
-        for key in each.metric, *findings.named_tests(each):
-            own = dict(zip(families, cells.column(each.groups, key, of_planned=True), strict=True))
-            columns.append([column_name(each, key), *(own.get(name, NOTHING) for name in names)])
+        for quantity in findings.metrics_of(each) + findings.named_tests(each):
+            column = cells.column(quantity.groups, quantity.key, of_planned=True)
+            own = dict(zip(families, column, strict=True))
+            columns.append([column_name(each, quantity), *(own.get(n, NOTHING) for n in names)])
         notes += table_notes.caveats_of(each)
         notes += [f"Chosen for {each.name}: {g.name}." for g in each.groups if g.candidates]
     if len(comparisons) > MOST_COMPARISONS_AS_COLUMNS:
         header, rows = ["Setting", *names], columns
     else:
         header, *rows = _transposed([["Method", *names], *columns])
-    metric = comparisons[0].metric
-    return Table(with_unit(cells.heading(metric), metric), header, rows, list(dict.fromkeys(notes)))
+    title = ", ".join(with_unit(cells.heading(key), key) for key in comparisons[0].metrics)
+    return Table(title, header, rows, list(dict.fromkeys(notes)))
 
 
 def tuning_table(comparison: Comparison) -> Table:
@@ -96,16 +100,16 @@ def tuning_table(comparison: Comparison) -> Table:
 
 
 def _metric_table(comparison: Comparison) -> Table:
-    groups, metric = comparison.groups, comparison.metric
-    columns = [
-        ["Method", *(group.name for group in groups)],
-        [cells.heading(metric), *cells.column(groups, metric)],
-        ["n", *map(cells.seed_count, groups)],
-    ]
-    columns += [[key, *cells.column(groups, key)] for key in findings.named_tests(comparison)]
+    groups, metrics = comparison.groups, comparison.metrics
+    columns = [["Method", *(group.name for group in groups)]]
+    for key, facts, own in findings.metrics_of(comparison):
+        columns.append([with_facts(cells.heading(key), facts), *cells.column(own, key)])
+    columns.append(["n", *map(cells.seed_count, groups)])
+    for key, facts, own in findings.named_tests(comparison):
+        columns.append([with_facts(key, facts), *cells.column(own, key)])
     notes = ["After the last epoch: mean ± sample standard deviation over n seeds."]
-    if metric == TEST_ERROR and all(paper.is_in_paper(group.settings) for group in groups):
-        published = [cells.mean_and_sd(paper.published(g.settings), metric) for g in groups]
+    if TEST_ERROR in metrics and all(paper.is_in_paper(group.settings) for group in groups):
+        published = [cells.mean_and_sd(paper.published(g.settings), TEST_ERROR) for g in groups]
         verdicts = {True: "yes", False: "no", None: NOTHING}
         columns.append(["Published", *published])
         columns.append(["Comparable", *(verdicts[findings.is_comparable(g)] for g in groups)])
@@ -113,46 +117,48 @@ def _metric_table(comparison: Comparison) -> Table:
     notes += table_notes.caveats_of(comparison)
     notes += [f"{g.name}: {note}." for g in groups for note in table_notes.group_notes(g)]
     header, *rows = _transposed(columns)
-    title = with_unit(f"{comparison.name}: {describe(metric).label}", metric)
-    return Table(title, header, rows, notes)
+    subjects = ", ".join(with_unit(describe(key).label, key) for key in metrics)
+    return Table(f"{comparison.name}: {subjects}", header, rows, notes)
 
 
-def _difference_table(comparison: Comparison) -> Table:
-    metric, all_pairs = comparison.metric, len(comparison.groups) <= MOST_ROWS_IN_ALL_PAIRS
+def _difference_table(comparison: Comparison, quantity: Quantity) -> Table:
+    key, facts, groups = quantity
+    all_pairs = len(groups) <= MOST_ROWS_IN_ALL_PAIRS
     rows, kinds = [], set()
-    for group, baseline, found in findings.differences(comparison, all_pairs):
+    for group, baseline, found in findings.differences(groups, key, all_pairs):
         kinds.add(found.kind)
         kind = f"paired, n={found.pairs}" if found.pairs else found.kind or NOTHING
-        numbers = cells.in_unit(found.value, metric, "+"), cells.interval_of(found, metric)
+        numbers = cells.in_unit(found.value, key, "+"), cells.interval_of(found, key)
         rows.append([group.family, baseline.family, *numbers, kind])
     notes = [
         "Below 0, the method has the lower value. There is no correction for the number of pairs.",
         *(note for kind, note in DIFFERENCE_NOTES.items() if kind in kinds),
     ]
     header = ["Method", "Against", "Difference", INTERVAL, "Kind"]
-    title = f"{comparison.name}: differences in {describe(metric).label}"
-    if is_per_cent(metric):
+    title = f"{comparison.name}: differences in {describe(key).label}"
+    if is_per_cent(key):
         title += " (percentage points)"
-    return Table(title, header, rows, notes, text_columns=2)
+    return Table(with_facts(title, facts), header, rows, notes, text_columns=2)
 
 
 def _term_table(comparison: Comparison) -> Table:
-    groups, runs, terms = comparison.groups, len(comparison.trials), findings.terms(comparison)
+    runs, terms = len(comparison.trials), findings.terms(comparison)
     has_intervals = any(term.interval for term in terms)
     header = ["Term", "Kind", "Corr.", INTERVAL] if has_intervals else ["Term", "Kind", "Corr."]
+    header += [group.family for group in comparison.groups]
     rows = []
     for term in terms:
-        row = [with_unit(term.key, term.key), term.kind, _correlation(term, runs)]
+        key, facts, _ = term.quantity
+        row = [with_facts(with_unit(key, key), facts), term.kind, _correlation(term, runs)]
         if has_intervals:
             row.append(cells.signed_interval(term.interval))
-        rows.append(row + _term_cells(term, groups))
-    header += [group.family for group in groups]
-    notes = _term_notes(terms, runs)
+        rows.append(row + _term_cells(term))
+    notes = table_notes.term_notes(comparison, terms)
     return Table(f"{comparison.name}: gap and bound terms", header, rows, notes, text_columns=2)
 
 
-def _term_cells(term: Term, groups: list[Group]) -> list[str]:
-    means = [cells.mean_cell(group, term.key) for group in groups]
+def _term_cells(term: Term) -> list[str]:
+    means = [cells.mean_cell(group, term.quantity.key) for group in term.quantity.groups]
     if term.kind != findings.VARIES:
         return means
     return [mean + MARKS.get(status, "") for mean, status in zip(means, term.statuses, strict=True)]
@@ -165,27 +171,8 @@ def _correlation(term: Term, runs: int) -> str:
     return f"† {text}" if term.is_tied_to_gap else text
 
 
-def _term_notes(terms: list[Term], runs: int) -> list[str]:
-    correlation = (
-        f"Corr. is Spearman's rank correlation with it, over the runs of all methods (n={runs}). "
-        f"It needs {FEWEST_RANKED} runs, and neither side may be constant."
-    )
-    if any(term.interval for term in terms):
-        correlation += " Its interval takes the runs as independent, and so is on the narrow side."
-    notes = [
-        f"{GAP} is the observed gap: held-out minus training error, after the last epoch.",
-        correlation,
-    ]
-    if any(term.is_tied_to_gap and term.correlation is not None for term in terms):
-        notes.append(
-            "† Computed from the same training and held-out outputs as the gap, so its correlation "
-            "is no evidence. bound/zero_one/product is the gap itself, unsigned."
-        )
-    if any(term.kind == findings.VARIES for term in terms):
-        notes.append(
-            "Where the kind varies, a bound is certified, vacuous (v) or not certified (n)."
-        )
-    return notes
+def _full_heading(quantity: Quantity) -> str:
+    return with_facts(with_unit(cells.heading(quantity.key), quantity.key), quantity.facts)
 
 
 def _transposed(columns: list[list[str]]) -> list[list[str]]:

@@ -6,7 +6,8 @@ from typing import Any
 import wandb
 
 from lit_alt.errors import InputError, RunError
-from lit_alt.reporting.tidy_csv import metric_records
+from lit_alt.reporting.records import metric_records
+from lit_alt.reporting.tidy_csv import rounded
 from lit_alt.reporting.wandb_client import (
     CONNECT_TIMEOUT_S,
     FINISH_TIMEOUT_S,
@@ -63,7 +64,7 @@ def _log_table(study: Study, entity: str, project: str) -> None:
     rows = [
         [comparison.name, *(record[field] for field in COLUMNS.values())]
         for comparison in study.comparisons
-        for record in metric_records(comparison)
+        for record in map(rounded, metric_records(comparison))
     ]
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,

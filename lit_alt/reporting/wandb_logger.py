@@ -16,7 +16,7 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.loggers.logger import rank_zero_experiment
 from lightning.pytorch.utilities import rank_zero_only
 
-from lit_alt.keys import describe, with_gaps
+from lit_alt.keys import describe
 from lit_alt.reporting.chart_list import VIEWS
 from lit_alt.reporting.wandb_client import (
     CONNECT_TIMEOUT_S,
@@ -27,6 +27,7 @@ from lit_alt.reporting.wandb_client import (
     run_settings,
 )
 from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.gaps import with_gaps
 from lit_alt.runs.validity import CERTIFIED, status_of
 from lit_alt.utils.files import write_text
 

@@ -6,11 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from lit_alt.keys import ALL_KEYS, CERTIFICATE, GAP, TEST_ERROR, describe, table_name, with_gaps
+from lit_alt.keys import ALL_KEYS, CERTIFICATE, GAP, TEST_ERROR, describe, table_name
+from lit_alt.runs.gaps import with_gaps
 from lit_alt.runs.stored import StoredRun
 from lit_alt.runs.validity import CERTIFIED, NOT_CERTIFIED, VACUOUS, status_of
 from lit_alt.study import paper
 from lit_alt.study.groups import Comparison, Group
+from lit_alt.study.meaning import are_alike
+from lit_alt.study.quantities import Quantity, quantities
 from lit_alt.study.same_images import is_fully_checked
 from lit_alt.utils import statistics
 from lit_alt.utils.statistics import Difference, Summary
@@ -19,9 +22,9 @@ VARIES = "varies"
 
 
 class Term(NamedTuple):
-    """A key's status in each group, and its correlation with the gap over the runs with both."""
+    """A quantity, its status in each group, and its correlation with the gap over `runs` runs."""
 
-    key: str
+    quantity: Quantity
     statuses: list[str]
     correlation: float | None
     runs: int
@@ -39,12 +42,12 @@ class Term(NamedTuple):
     @property
     def is_tied_to_gap(self) -> bool:
         """Whether it is computed from the same training and held-out outputs as the gap."""
-        return self.key.startswith("bound/")
+        return self.quantity.key.startswith("bound/")
 
 
-def numbers_of(result: Mapping[str, Any]) -> dict[str, float]:
-    """Return the part of a result, or of a row, that a table can average."""
-    return {key: value for key, value in with_gaps(result).items() if _is_number(value)}
+def numbers_of(row: Mapping[str, Any], result: Mapping[str, Any] | None = None) -> dict[str, float]:
+    """Return what a table can average of a result, or of a row of the run with that `result`."""
+    return {key: value for key, value in with_gaps(row, result).items() if _is_number(value)}
 
 
 def final_values(runs: Sequence[StoredRun], *keys: str) -> list[list[float]]:
@@ -76,9 +79,22 @@ def status_in(groups: Sequence[Group], key: str) -> str:
     return next((status for status in (NOT_CERTIFIED, VACUOUS, CERTIFIED) if status in found), "")
 
 
+def means_the_same(groups: Sequence[Group], key: str) -> bool:
+    """Whether the groups may be compared by a key."""
+    return are_alike((run for group in groups for run in group.trials), key)
+
+
+def metrics_of(comparison: Comparison) -> list[Quantity]:
+    return [each for key in comparison.metrics for each in quantities(comparison.groups, key)]
+
+
 def best_first(groups: Sequence[Group], key: str) -> list[Group]:
-    """Order the groups that have a key by their mean of it. Empty if no direction is better."""
-    if not (better := describe(key).better):
+    """Order the groups that have a key by their mean of it.
+
+    The list is empty if neither direction is better, or if the key's meaning differs between them.
+    """
+    better = describe(key).better
+    if not better or not means_the_same(groups, key):
         return []
     means = [(summary.mean, group) for group in groups if (summary := summary_of(group, key))]
     means.sort(key=lambda pair: pair[0], reverse=better == "higher")
@@ -90,22 +106,27 @@ def ranked(comparison: Comparison) -> list[Group]:
     return best_first(comparison.groups, comparison.metric)
 
 
-def named_tests(comparison: Comparison) -> list[str]:
+def named_tests(comparison: Comparison) -> list[Quantity]:
     """List the errors on further test sets, which are shown beside the test error."""
-    keys = {key for run in comparison.trials for key in run.result}
-    found = sorted(key for key in keys if re.fullmatch(r"test/[^/]+/error", key))
-    return found if comparison.metric == TEST_ERROR else []
+    if TEST_ERROR not in comparison.metrics:
+        return []
+    others = {key for run in comparison.trials for key in run.result} - set(comparison.metrics)
+    keys = sorted(key for key in others if re.fullmatch(r"test/(?!class_error/)[^/]+/error", key))
+    return [each for key in keys for each in quantities(comparison.groups, key)]
 
 
 def differences(
-    comparison: Comparison, all_pairs: bool = True
+    groups: Sequence[Group], key: str, all_pairs: bool = True
 ) -> Iterator[tuple[Group, Group, Difference]]:
-    """Yield each group with a baseline: every earlier group, or else only the first."""
-    groups = [(group, values_by_seed(group, comparison.metric)) for group in comparison.groups]
-    groups = [(group, values) for group, values in groups if values]
-    pairs = combinations(groups, 2) if all_pairs else ((groups[0], own) for own in groups[1:])
+    """Yield each group with a baseline: every earlier group, or else only the first.
+
+    Two groups in which the key has different meanings have no difference.
+    """
+    valued = [(group, values) for group in groups if (values := values_by_seed(group, key))]
+    pairs = combinations(valued, 2) if all_pairs else ((valued[0], own) for own in valued[1:])
     for (baseline, base), (group, own) in pairs:
-        yield group, baseline, statistics.difference(own, base)
+        if means_the_same([baseline, group], key):
+            yield group, baseline, statistics.difference(own, base)
 
 
 def terms(comparison: Comparison) -> list[Term]:
@@ -113,17 +134,14 @@ def terms(comparison: Comparison) -> list[Term]:
     recorded = {key for run in comparison.trials for key in numbers_of(run.result)}
     order = list(ALL_KEYS)
     keys = [key for key in sorted(recorded) if describe(key).is_term]
-    found = []
-    for key in sorted(keys, key=lambda key: order.index(table_name(key))):
-        values, gaps = final_values(comparison.trials, key, GAP)
-        correlation = None if key == GAP else statistics.rank_correlation(values, gaps)
-        statuses = [status_in([group], key) for group in comparison.groups]
-        found.append(Term(key, statuses, correlation, len(gaps)))
-    return found
+    keys.sort(key=lambda key: order.index(table_name(key)))
+    return [_term(quantity) for key in keys for quantity in quantities(comparison.groups, key)]
 
 
 def differences_from_paper(group: Group) -> list[str]:
     """List the reasons why a group may not be compared with the paper's figures."""
+    if any(run.result.get("trained_elsewhere") for run in group.trials):
+        return ["trained elsewhere"]
     if not paper.is_in_paper(group.settings):
         return ["the paper has no results for this data"]
     found = {"subset": "less than the official splits", "stopped_early": "stopped early"}
@@ -149,6 +167,15 @@ def unequal_conditions(group: Group) -> dict[str, set[Any]]:
         roots = {run.data_root for run in group.trials}
         conditions["data.root, and checksums cannot tell if the data does"] = roots
     return {name: values for name, values in conditions.items() if len(values) > 1}
+
+
+def _term(quantity: Quantity) -> Term:
+    key, _, groups = quantity
+    values, gaps = final_values([run for group in groups for run in group.trials], key, GAP)
+    correlation = None
+    if key != GAP and means_the_same(groups, key):
+        correlation = statistics.rank_correlation(values, gaps)
+    return Term(quantity, [status_in([group], key) for group in groups], correlation, len(gaps))
 
 
 def _is_number(value: Any) -> bool:

@@ -1,11 +1,10 @@
 """Sorts runs into comparisons, and each comparison into groups: the seeds of one experiment."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import mode
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from lit_alt.config.settings import SETTINGS, is_optional, setting
 from lit_alt.errors import InputError, did_you_mean
@@ -16,14 +15,16 @@ from lit_alt.runs.identity import (
     digest,
     is_under,
     method_part,
-    shared_part,
 )
 from lit_alt.runs.names import METHODS, data_name, label, method_name
 from lit_alt.runs.stored import StoredRun, find_runs
-from lit_alt.study.row_names import telling_apart
-from lit_alt.study.same_images import identify_images, own_root
+from lit_alt.study.conditions import Placed, with_conditions
+from lit_alt.study.meaning import used_settings
+from lit_alt.study.row_names import telling_apart, value_of
+from lit_alt.utils.grouping import partition
 
-Item = TypeVar("Item")
+# A comparison's name has this setting whenever it is set: it says which classifier was measured.
+TEST_VIEWS = "model.test_views"
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,16 @@ class Group:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Groups that are compared by `metric`, as the rows of one table."""
+    """Groups that are compared by `metric`, and any further ones, as the rows of one table."""
 
     name: str
     groups: list[Group]
     metric: str = TEST_ERROR
+    further_metrics: tuple[str, ...] = ()
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return self.metric, *self.further_metrics
 
     @property
     def trials(self) -> list[StoredRun]:
@@ -73,21 +79,27 @@ class _Member(NamedTuple):
     row: Settings
     is_tuned: bool
 
+    @property
+    def settings(self) -> Settings:
+        return used_settings(self.run)
 
-def read_study(root: Path, by: Sequence[str] = (), tuning: bool = False) -> Study:
+
+def read_study(
+    root: Path, by: Sequence[str] = (), tuning: bool = False, metric: str = TEST_ERROR
+) -> Study:
     """Read the runs under a folder. Runs that differ only in method and seed are one comparison.
 
     Args:
         root: A run's folder, or any folder that holds runs.
         by: Further settings, or sections of them, that make rows and not comparisons.
         tuning: Whether tunable settings do so too, for runs that have a validation split.
+        metric: The key to compare. Runs that recorded it under other facts are kept apart.
     """
     runs = find_runs(root)
-    placed = _place([run for run in runs if run.config])
+    placed = with_conditions([run for run in runs if run.config], metric)
     by = _checked_sections(by, placed)
-    members = _sort(placed, by, tuning)
     comparisons = []
-    for same_data in partition(members, lambda member: data_name(member.run.settings)):
+    for same_data in partition(_sort(placed, by, tuning), lambda member: _subject(member.run)):
         comparisons += _comparisons(same_data, by)
     return Study(root.resolve().name, comparisons, [run for run in runs if not run.config])
 
@@ -97,52 +109,7 @@ def has_validation(run: StoredRun) -> bool:
     return HELDOUT_ERROR in run.result and bool(run.result["sizes"].get("val"))
 
 
-def partition(items: Iterable[Item], key: Callable[[Item], object]) -> list[list[Item]]:
-    """Split the items by their key, in the order of first appearance."""
-    parts = defaultdict(list)
-    for item in items:
-        parts[key(item)].append(item)
-    return list(parts.values())
-
-
-def _place(runs: Sequence[StoredRun]) -> list[tuple[StoredRun, Settings]]:
-    """Give each run its shared settings, with what only results show: images, an early stop."""
-    placed = []
-    for alike in partition(runs, lambda run: digest(shared_part(run.settings))):
-        outcomes = _outcomes(alike)
-        roots = {images: own_root(run) for run, (images, _) in zip(alike, outcomes, strict=True)}
-        for run, (images, stopped_early) in zip(alike, outcomes, strict=True):
-            settings = shared_part(run.settings)
-            if len(roots) > 1:
-                root = roots[images]
-                settings["images"] = f"{Path(root).name} {images[:6]}" if root else images
-            if stopped_early:
-                settings["stopped_early"] = True
-            placed.append((run, settings))
-    return placed
-
-
-def _outcomes(runs: Sequence[StoredRun]) -> list[tuple[str, bool]]:
-    """Each run's images, and whether it stopped early.
-
-    An unfinished run joins the commonest group of finished runs on the same data.
-    """
-    finished = [run for run in runs if run.result]
-    known = {
-        id(run): (images, run.result["stopped_early"])
-        for run, images in zip(finished, identify_images(finished), strict=True)
-    }
-
-    def usual(root: str | None) -> tuple[str, bool]:
-        alike = [known[id(run)] for run in finished if own_root(run) == root]
-        return mode(alike or [(digest(root), False)])
-
-    return [known.get(id(run)) or usual(own_root(run)) for run in runs]
-
-
-def _checked_sections(
-    by: Sequence[str], placed: list[tuple[StoredRun, Settings]]
-) -> tuple[str, ...]:
+def _checked_sections(by: Sequence[str], placed: list[Placed]) -> tuple[str, ...]:
     sections = tuple(key.replace(".init_args", "").removesuffix(".class_path") for key in by)
     keys = {
         *filter(is_optional, SETTINGS),
@@ -157,9 +124,7 @@ def _checked_sections(
     return sections
 
 
-def _sort(
-    placed: list[tuple[StoredRun, Settings]], by: tuple[str, ...], tuning: bool
-) -> list[_Member]:
+def _sort(placed: list[Placed], by: tuple[str, ...], tuning: bool) -> list[_Member]:
     def split(run: StoredRun, shared: Settings, is_tuned: bool) -> _Member:
         row = {
             k: v for k, v in shared.items() if is_under(k, by) or (is_tuned and _is_tunable(k, v))
@@ -184,9 +149,15 @@ def _fixed(settings: Settings) -> Settings:
     return {key: value for key, value in settings.items() if not _is_tunable(key, value)}
 
 
+def _subject(run: StoredRun) -> str:
+    """The start of a comparison's name. Runs with different subjects never share a table."""
+    name = data_name(run.settings)
+    return f"{name}, trained elsewhere" if run.result.get("trained_elsewhere") else name
+
+
 def _comparisons(members: list[_Member], by: Sequence[str]) -> list[Comparison]:
-    """Sort the runs on one data set into comparisons, each named by how it differs."""
-    methods = partition((member.run.settings for member in members), method_name)
+    """Sort the runs of one subject into comparisons, each named by how it differs."""
+    methods = partition((member.settings for member in members), method_name)
     of_method = {method_name(same[0]): telling_apart(map(method_part, same)) for same in methods}
     parts = partition(members, lambda member: digest(member.comparison))
     of_any = telling_apart(_fixed(part[0].comparison) for part in parts)
@@ -197,7 +168,9 @@ def _comparisons(members: list[_Member], by: Sequence[str]) -> list[Comparison]:
         own = of_any(_fixed(first.comparison))
         if not first.is_tuned:
             own = of_untuned(first.comparison) | own
-        name = label(data_name(first.run.settings), own)
+        if TEST_VIEWS in first.comparison:
+            own[TEST_VIEWS] = first.comparison[TEST_VIEWS]
+        name = label(_subject(first.run), own)
         comparisons.append(Comparison(name, _groups(part, of_method, by)))
     return comparisons
 
@@ -206,15 +179,31 @@ def _groups(
     members: list[_Member], of_method: dict[str, Callable[[Settings], Settings]], by: Sequence[str]
 ) -> list[Group]:
     of_row, groups = telling_apart(member.row for member in members), []
-    for alike in partition(members, lambda member: digest([member.run.settings, member.row])):
-        first, method = alike[0], method_name(alike[0].run.settings)
-        row = of_row(first.row)
-        name = label(method, of_method[method](method_part(first.run.settings)) | row)
-        untuned = {k: v for k, v in row.items() if k in by or not _is_tunable(k, v)}
-        family = label(method, untuned) if first.is_tuned else name
+    for alike in partition(members, lambda member: digest([member.settings, member.row])):
+        first, method = alike[0], method_name(alike[0].settings)
+        arguments, row = of_method[method](method_part(first.settings)), of_row(first.row)
+        family = name = label(method, arguments | row)
+        if first.is_tuned:
+            # Validation error chooses among a method's arguments, but not among its programs.
+            untuned = {k: v for k, v in arguments.items() if k in by or k.endswith(".code")}
+            untuned |= {k: v for k, v in row.items() if k in by or not _is_tunable(k, v)}
+            family = label(method, untuned)
         runs = [member.run for member in alike]
-        groups.append(Group(name, family, first.run.settings, *_by_seed(runs)))
+        groups.append(Group(name, family, first.settings, *_by_seed(runs)))
+    for key in reversed(by):
+        groups = _sorted_by_value(groups, key)
     return sorted(groups, key=_row_order)
+
+
+def _sorted_by_value(groups: list[Group], key: str) -> list[Group]:
+    """Order groups by a setting: numbers first and ascending, then other values as they came."""
+
+    def place(same: list[Group]) -> float:
+        value = value_of(same[0].settings, key)
+        return value if isinstance(value, int | float) else math.inf
+
+    by_value = partition(groups, lambda group: digest(value_of(group.settings, key)))
+    return [group for same in sorted(by_value, key=place) for group in same]
 
 
 def _by_seed(runs: list[StoredRun]) -> tuple[list[StoredRun], list[StoredRun], list[StoredRun]]:

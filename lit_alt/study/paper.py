@@ -35,6 +35,7 @@ RECIPE = {
 HARMLESS = (
     "bounds",
     "data.class_path",
+    "data.split_seed",  # It draws nothing from the whole official splits.
     "model.optimizer.foreach",
     "model.optimizer.fused",
     "trainer.check_val_every_n_epoch",

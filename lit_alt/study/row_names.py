@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from lit_alt.config.settings import NO_DEFAULT, setting
 from lit_alt.runs.identity import Settings, digest
 
 
@@ -22,6 +23,12 @@ def telling_apart(peers: Iterable[Settings]) -> Callable[[Settings], Settings]:
         return holders[_fact(own, key)] < rivals
 
     return lambda own: {key: value for key, value in own.items() if differs(own, key)}
+
+
+def value_of(settings: Settings, key: str) -> Any:
+    """Return a setting's value. Settings leave out some keys that are at their default."""
+    default = setting(key).default
+    return settings.get(key, None if default is NO_DEFAULT else default)
 
 
 def _fact(settings: Settings, key: str) -> tuple[str, str, Any]:

@@ -1,4 +1,4 @@
-"""Tells runs on different images apart, though the seed draws a run's subsets."""
+"""Tells runs on different images apart, though a seed draws each run's subsets."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,13 +15,18 @@ def identify_images(runs: Sequence[StoredRun]) -> list[str]:
     names = [_seedless_name(run, by_source) for run in runs]
     checksums = defaultdict(set)
     for name, run in zip(names, runs, strict=True):
-        checksums[name, run.seed].add(digest(run.result["checksums"]))
+        checksums[name, split_seed(run)].add(digest(run.result["checksums"]))
     # If one seed drew different images twice, nothing says which data the other seeds had.
     mixed = {name for (name, _), found in checksums.items() if len(found) > 1}
     return [
         digest(run.result["checksums"]) if name in mixed else name
         for name, run in zip(names, runs, strict=True)
     ]
+
+
+def split_seed(run: StoredRun) -> int:
+    """Return the seed that drew a run's subsets, validation split and label noise."""
+    return run.settings.get("data.split_seed", run.seed)
 
 
 def is_fully_checked(run: StoredRun) -> bool:
@@ -52,6 +57,9 @@ def _has_source(run: StoredRun) -> bool:
 
 
 def _fixed_checksums(run: StoredRun) -> dict[str, str]:
+    """The checksums of the splits that are the same for every seed of the run's experiment."""
+    if "data.split_seed" in run.settings:
+        return run.result["checksums"]
     return {
         split: checksum
         for split, checksum in run.result["checksums"].items()

@@ -8,19 +8,17 @@ from statistics import fmean
 
 from lit_alt.errors import InputError, did_you_mean
 from lit_alt.keys import HELDOUT_ERROR, TEST_ERROR
+from lit_alt.runs.stored import StoredRun
 from lit_alt.study.findings import numbers_of, values_by_seed
-from lit_alt.study.groups import (
-    Group,
-    Study,
-    partition,
-    read_study,
-)
+from lit_alt.study.groups import Group, Study, read_study
+from lit_alt.study.meaning import CLASS_ERROR, class_names
+from lit_alt.utils.grouping import partition
 
 
 def select(
     folder: Path,
-    metric: str | None = None,
-    by: Sequence[str] = (),
+    metric: str | Sequence[str] | None = None,
+    by: str | Sequence[str] | None = None,
     labels: Mapping[str, str] | None = None,
     only: Sequence[str] = (),
 ) -> Study:
@@ -31,14 +29,20 @@ def select(
 
     Args:
         folder: A run's folder, or any folder that holds runs.
-        metric: The recorded key to show for every setting, in place of the test error.
+        metric: The recorded keys to show for every setting, in place of the test error.
         by: Settings that make rows and not separate comparisons.
         labels: New names for rows and comparisons, or for the parts between their commas.
         only: Keeps the comparisons whose names have all of these parts.
     """
-    study = read_study(folder, by, tuning=metric is None)
-    if metric and any(each.trials for each in study.comparisons):
-        check_recorded("--metric", metric, study)
+    asked = _listed("metric", metric)
+    first, *further = asked or [TEST_ERROR]
+    sections = [key.strip() for keys in _listed("by", by) for key in keys.split(",")]
+    study = read_study(folder, sections, tuning=not asked, metric=first)
+    runs = [run for each in study.comparisons for run in each.trials]
+    for key in asked:
+        _add_named_class(runs, key)
+        if runs:
+            check_recorded("--metric", key, study)
     labels = labels or {}
     names = [each.name for each in study.comparisons]
     _check_names("--only", only, names)
@@ -49,7 +53,8 @@ def select(
             each,
             name=_renamed(each.name, labels),
             groups=[_relabelled(group, labels) for group in _chosen(each.groups)],
-            metric=metric or TEST_ERROR,
+            metric=first,
+            further_metrics=tuple(further),
         )
         for each in study.comparisons
         if set(only) <= _parts(each.name)
@@ -79,6 +84,34 @@ def check_recorded(flag: str, key: str, study: Study | None, known: Sequence[str
     if key not in keys:
         advice = did_you_mean(key, sorted(keys), otherwise="A run's result.json lists the keys.")
         raise InputError(f"{flag} {key} is not a recorded key. {advice}")
+
+
+def _listed(name: str, given: str | Sequence[str] | None) -> list[str]:
+    """Return an argument that may be one key or several as a list, with each key once."""
+    keys = [given] if isinstance(given, str) else given or []
+    if not (isinstance(keys, Sequence) and all(isinstance(key, str) for key in keys)):
+        raise InputError(f"{name} must be a key or a list of keys, not {given!r:.80}.")
+    return list(dict.fromkeys(keys))
+
+
+def _add_named_class(runs: Sequence[StoredRun], key: str) -> None:
+    """For a key such as test/class_error/dog, give each run its error on the class of that name.
+
+    A whole number is always a class's number, even where the classes' names are numbers.
+    """
+    match = CLASS_ERROR.fullmatch(key)
+    if not match or match["which"].isdecimal():
+        return
+    prefix, name = match.groups()
+    known = list(dict.fromkeys(each for run in runs for each in class_names(run)))
+    if runs and name not in known:
+        advice = did_you_mean(name, known, prefix, otherwise="result.json lists the classes.")
+        raise InputError(f"--metric {key}: no class is called {name}. {advice}")
+    for run in runs:
+        if name in class_names(run):
+            numbered = f"{prefix}{class_names(run).index(name)}"
+            if numbered in run.result:
+                run.result[key] = run.result[numbered]
 
 
 def _chosen(groups: list[Group]) -> Iterator[Group]:

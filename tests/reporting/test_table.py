@@ -1,5 +1,7 @@
 """The numbers that `table` prints, and its four formats."""
 
+import csv
+import io
 import os
 import re
 import subprocess
@@ -9,6 +11,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import lit_alt
+from lit_alt.errors import InputError
+from lit_alt.reporting.formats import as_markdown
+from lit_alt.reporting.latex_text import latex_text
+from lit_alt.reporting.tables import Table
 from lit_alt.utils.statistics import (
     difference,
     rank_correlation,
@@ -174,3 +181,47 @@ def test_table_imports_no_torch(runs, argument):
     assert "lit_alt" in imported
     assert not imported & {"torch", "lightning", "wandb", "matplotlib"}
     assert ("example: " if argument == "--help" else "10.00 ± 10.00") in done.stdout
+
+
+def test_python_gets_the_csvs_rows_unrounded(runs):
+    add_two_methods(runs)
+    rows = lit_alt.table(str(runs.root))
+    printed = list(csv.DictReader(io.StringIO(table_of(runs.root, "csv"))))
+    assert [list(row) for row in rows] == [list(row) for row in printed]
+    assert [row["quantity"] for row in rows] == [row["quantity"] for row in printed]
+    assert rows[1]["value"] == pytest.approx(100 * np.mean(DUAL), abs=1e-12)
+    assert (rows[1]["n"], rows[1]["low"]) == (3, None)
+    with pytest.raises(InputError, match="a key or a list of keys"):
+        lit_alt.table(runs.root, metric=3)
+
+
+def test_python_ranks_measures_and_writes_nothing(runs):
+    for seed in range(3):
+        runs.add("vat", seed, values={"bound/zero_one/heldout": seed / 10, "measure/a": seed})
+    first = lit_alt.table(runs.root, rank=True)[0]
+    assert (first["against"], first["quantity"], first["value"]) == ("measure/a", "kendall_tau", 1)
+    assert not (runs.root / "ranking.png").exists()
+
+
+@pytest.mark.parametrize("form", ["terminal", "markdown", "latex", "tabular", "csv"])
+def test_each_metric_has_its_column(runs, form):
+    runs.add("standard", 0, 0.1234, values={"test/ece": 0.5678})
+    text = table_of(runs.root, form, "--metric=test/error", "--metric=test/ece")
+    assert re.search(r"12\.34[ |&]+56\.78" if form != "csv" else r"12\.34.*\n.*ece.*56\.78", text)
+
+
+@pytest.mark.parametrize(
+    ("text", "latex"),
+    [
+        ("λόγος", r"$\lambda$$\acute{o}$$\gamma$$o$$\varsigma$"),
+        ("ΑΥ µ", r"$\mathrm{A}$$\Upsilon$ $\mu$"),  # noqa: RUF001
+        ("--a ?`", "-{}-a ?{`}"),
+    ],
+)
+def test_latex_has_every_greek_letter_and_no_ligature(text, latex):
+    assert latex_text(text) == latex
+
+
+def test_a_name_begins_no_list_in_markdown():
+    notes = ["1. a", "- b", "+c"]
+    assert as_markdown(Table("", notes=notes)).endswith("- 1\\. a\n- \\- b\n- +c")

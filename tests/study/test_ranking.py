@@ -81,3 +81,37 @@ def test_seeds_alone_are_ranked_and_other_data_is_kept_apart(runs):
     assert [(r.name, r.scores[0][:3]) for r in rankings] == [
         (name, ("measure/seed", 3, 1)) for name in ("Digits", "SVHN")
     ]
+
+
+def test_knowing_the_number_of_images_beats_neither_baseline(runs):
+    grid = list(product([1200, 300, None], [0.1, 0.2], [16, 32], [10, 16]))
+    sizes = np.array([size or 5000 for size, *_ in grid])
+    gaps = 100 / sizes + GAPS / 10
+    for (size, lr, batch, depth), gap, m, noise in zip(grid, gaps, sizes, NOISE, strict=True):
+        settings = {"data.train_size": size, "model.optimizer.lr": lr}
+        settings |= {"data.batch_size": batch, "model.backbone.depth": depth}
+        values = {"bound/zero_one/train": 0, "bound/zero_one/heldout": gap}
+        values |= {"measure/m": float(noise - m), "measure/gap": gap}
+        runs.add("standard", 0, settings=settings, values=values)
+    (ranking,) = rank_measures(read_study(runs.root))
+    assert ranking.best_setting.name == "best single setting: data.train_size"
+    assert ranking.best_setting.tau == pytest.approx(kendalltau(-sizes, gaps).statistic)
+    random = np.random.default_rng(1).random((300, len(grid)))
+    taus = [kendalltau(noise - sizes, gaps).statistic for noise in random]
+    mean, limit = ranking.within_size
+    assert (mean.tau, limit.tau) == pytest.approx(
+        (np.mean(taus), np.quantile(taus, 0.95)), abs=0.02
+    )
+    perfect, m_and_noise = ranking.scores[:2]
+    assert ranking.random_limit.tau < m_and_noise.tau < ranking.tau_to_beat < perfect.tau
+    assert ranking.best_setting.name in [row[0] for row in ranking_table(ranking).rows]
+
+
+def test_a_term_is_scored_apart_for_each_of_its_meanings(runs):
+    for seed, gamma in product(range(3), [1.0, 2.0]):
+        values = {"bound/zero_one/heldout": seed / 10, "eq4/proxy": seed / gamma}
+        runs.add("standard", seed, settings={"bounds.gamma": gamma}, values=values)
+    (ranking,) = rank_measures(read_study(runs.root))
+    assert [score[:3] for score in ranking.scores[:2]] == [
+        (f"eq4/proxy, bounds.gamma={gamma}", 3, 1) for gamma in (1.0, 2.0)
+    ]

@@ -170,3 +170,26 @@ def test_other_images_under_one_name_are_noted(runs):
         about = {"test/fog/error": 0.5, "test_set_fog": {"checksum": str(seed)}}
         runs.add("vat", seed, values=about)
     assert "differ in the images of the test set fog" in runs.column("note")[0]
+
+
+def test_a_methods_argument_can_be_asked_for_as_rows(runs):
+    add_tuning(runs, "model.regularizer.weight")
+    found = records_of(runs.root, "test/error", "--by=model.regularizer.weight")
+    assert [(r["method"], r["value"]) for r in found] == [
+        ("VAT, weight=0.1", "13.57"),
+        ("VAT, weight=0.2", "43.21"),
+        ("VAT, weight=0.3", "24.68"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "order"),
+    [
+        ("data.train_size", [1200, None, 300, 600], ["30.0", "40.0", "10.0", "20.0"]),
+        ("model.mixup", [1.0, 0.0, 0.2], ["20.0", "30.0", "10.0"]),
+    ],
+)
+def test_rows_are_in_the_order_of_their_numbers(runs, key, values, order):
+    for index, value in enumerate(values, start=1):
+        runs.add("vat", 0, index / 10, {key: value})
+    assert runs.column("value", "test/error", f"--by={key}") == order

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lit_alt.errors import InputError
-from lit_alt.keys import describe, table_name, with_gaps
+from lit_alt.keys import describe, table_name
 from lit_alt.reporting.chart_list import Chart
 from lit_alt.reporting.figures.method_looks import Looks
 from lit_alt.reporting.figures.style import (
@@ -20,6 +20,7 @@ from lit_alt.reporting.figures.style import (
     plain,
     set_unit,
 )
+from lit_alt.runs.gaps import with_gaps
 from lit_alt.runs.validity import NOT_CERTIFIED, VACUOUS, status_of
 from lit_alt.study.findings import status_in
 from lit_alt.study.groups import Comparison, Group
@@ -43,7 +44,7 @@ def read_curves(comparison: Comparison, notes: list[str]) -> list[tuple[Group, S
         for run in group.trials:
             rows = []
             with suppress(InputError):
-                rows = [with_gaps(row) for row in run.folder.read_metrics()]
+                rows = [with_gaps(row, run.result) for row in run.folder.read_metrics()]
             if rows:
                 seeds.append(rows)
             elif not run.result.get("trained_elsewhere"):

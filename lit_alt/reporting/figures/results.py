@@ -23,7 +23,8 @@ from lit_alt.reporting.figures.style import (
     style_panel,
 )
 from lit_alt.study.findings import final_values, status_in
-from lit_alt.study.groups import Comparison, Group, has_validation, partition
+from lit_alt.study.groups import Comparison, Group, has_validation
+from lit_alt.utils.grouping import partition
 
 MOST_ROWS = 40
 

@@ -33,7 +33,7 @@ def run_page(
 
     With `folder`, the page also shows what `analyze` and `certify` have left there.
     """
-    rows = [numbers_of(row) for row in rows]
+    rows = [numbers_of(row, result) for row in rows]
     measured = next((row for row in rows[::-1] if "bound/ramp/train" in row), {})
     newest = result or {**measured, "config": stored_config(folder) if folder else {}}
     later = _later_work(folder) if folder and result else {}

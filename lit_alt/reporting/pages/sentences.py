@@ -6,8 +6,9 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from lit_alt.keys import GAP, LOSSES, describe, is_per_cent, with_gaps
+from lit_alt.keys import GAP, LOSSES, describe, is_per_cent
 from lit_alt.reporting.cells import INTERVAL, in_unit, interval_of
+from lit_alt.runs.gaps import with_gaps
 from lit_alt.runs.validity import CERTIFIED, broken_conditions, is_vacuous, status_of
 from lit_alt.study import findings
 from lit_alt.study.groups import Comparison, Group, Study
