@@ -34,14 +34,17 @@ def as_terminal(table: Table) -> str:
 
 def as_markdown(table: Table) -> str:
     blocks = [f"**{_markdown_text(printable(table.title).strip())}**"]
-    for part in (_escaped(part, _markdown_text) for part in narrow_parts(table)):
-        rule = ["---" if i < part.text_columns else "---:" for i in range(len(part.header))]
-        blocks.append(
-            "\n".join(f"| {' | '.join(row)} |" for row in (part.header, rule, *part.rows))
-        )
+    blocks += map(markdown_grid, narrow_parts(table))
     texts = (_markdown_text(printable(note)) for note in table.notes)
     notes = ("- " + MARKDOWN_LIST.sub(r"\1\\\2", text.lstrip()) for text in texts)
     return "\n\n".join([*blocks, "\n".join(notes)])
+
+
+def markdown_grid(table: Table) -> str:
+    """Lay out a table's header and rows alone, however wide they are."""
+    table = _escaped(table, _markdown_text)
+    rule = ["---" if i < table.text_columns else "---:" for i in range(len(table.header))]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (table.header, rule, *table.rows))
 
 
 def as_latex(table: Table) -> str:

@@ -9,7 +9,7 @@ Record = Mapping[str, Any]
 
 
 def with_gaps(row: Record, result: Record | None = None) -> dict[str, Any]:
-    """Return a result, or a row of metrics, with each gap for which it has both sides.
+    """Return a result, or a row of metrics, with each gap that it lacks and has both sides of.
 
     Args:
         row: The recorded values.
@@ -21,7 +21,7 @@ def with_gaps(row: Record, result: Record | None = None) -> dict[str, Any]:
         train, heldout = row.get(f"bound/{loss}/train"), _heldout_side(row, loss, result or row)
         if train is not None and heldout is not None:
             gaps[gap] = heldout - train
-    return {**row, **gaps}
+    return {**gaps, **row}
 
 
 def label_noise(result: Record) -> float:
