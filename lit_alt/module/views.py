@@ -22,11 +22,12 @@ def average_over_views(network: Callable[[Tensor], Tensor], images: Tensor, view
     def mirrored(view: Tensor) -> Tensor:
         return (network(view) + network(view.flip(-1))) / 2
 
+    centred = mirrored(images)
     if views == "flip":
-        return mirrored(images)
+        return centred
     padded = pad(images, (1, 1, 1, 1), mode="reflect")
     shifted = (mirrored(padded[..., :-2, :-2]) + mirrored(padded[..., 2:, 2:])) / 2
-    return (mirrored(images) + shifted) / 2
+    return (centred + shifted) / 2
 
 
 class AveragedViews(nn.Module):
