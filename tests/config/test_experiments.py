@@ -104,3 +104,16 @@ def test_quickstart_as_a_user_runs_it(tmp_path):
     assert "Training:   0%" in output
     assert "warn" not in output.lower()
     assert [path.name for path in tmp_path.iterdir()] == ["runs"]
+
+
+def test_the_short_table_adds_a_control_and_varies_only_the_regularizer():
+    runs = [run.settings for run in plan_sweep(EXPERIMENTS / "table1_short.yaml", seeds=[0]).runs]
+    methods = [dict(flatten(run["model"].pop("regularizer"))) for run in runs]
+    data_sets = [run["data"].pop("class_path").split(".")[-1] for run in runs]
+    assert all(run == runs[0] for run in runs)
+    assert runs[0]["model"]["backbone"]["init_args"]["widths"] == [128, 384, 512]
+    arms = ("Standard", None), ("SingleCutout", None), ("DualCutout", 0.1), ("DualCutout", 0)
+    assert [
+        (data, method["class_path"].split(".")[-1], method.get("weight"))
+        for data, method in zip(data_sets, methods, strict=True)
+    ] == [(data, *arm) for data in ("CIFAR10", "CIFAR100", "SVHN") for arm in arms]
