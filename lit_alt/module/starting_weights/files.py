@@ -89,7 +89,7 @@ def run_checkpoint(source: str) -> Mapping[str, Any] | None:
     if source.startswith(HUB):
         return None
     path = weights_file(source)
-    if path.suffix.lower() == ".safetensors":
+    if not zipfile.is_zipfile(path):
         return None
     contents = read_weights_file(path, tensors=False)
     return contents if is_own_checkpoint(contents, path) else None
