@@ -98,6 +98,17 @@ def _bound_keys(
             "Theorem 1's bound on the gap",
             "exact",
         ),
+        "noisy_heldout": mean(
+            "With `data.label_noise` p, the held-out mean that is expected under the same noise",
+            "(1 − p) mean_Z + p (the mean over all K labels)",
+            "held-out, under the noise",
+        ),
+        "noisy_product": bound(
+            "Theorem 1's bound on the gap to that mean",
+            "V[f] · D*(S, Z under the noise)",
+            "Theorem 1's bound on the gap, under the noise",
+            "exact",
+        ),
         "certified": bound(
             f"Bound on the true {name}, through Theorem 1",
             "mean_S + V[f] · (D*(S, Z) + sqrt(ln(2/δ) / 2n))",

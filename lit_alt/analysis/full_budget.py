@@ -87,6 +87,7 @@ def analyze_images(
     initial: norms.Weights | None,
     notes: list[str],
     progress: bool,
+    label_noise: float = 0.0,
 ) -> Analysis:
     m, n = len(train_images), len(heldout_images)
     with network.measuring(), tqdm(leave=False, disable=not progress, mininterval=1) as bar:
@@ -98,19 +99,23 @@ def analyze_images(
 
         stage("1/3 Losses", m + n)
         network.on_pass = bar.update
-        train = run_pass(network, train_images, torch.arange(m), keep_features=True)
-        heldout = run_pass(network, heldout_images, torch.arange(n), keep_features=True)
+        train = run_pass(network, train_images, torch.arange(m), keep=True)
+        heldout = run_pass(network, heldout_images, torch.arange(n), keep=True)
         if not (train.scores.are_finite and heldout.scores.are_finite):
             raise InputError("The network's logits are not finite. Analyze an earlier checkpoint.")
+        if not train.gives_logits:
+            raise InputError(
+                "The network ends in a softmax, and an analysis needs logits. Remove the softmax."
+            )
 
         scaled = max(2 * train.classes, m // TRAINING_IMAGES_PER_VARIATION_IMAGE)
         count = min(scaled, MOST_VARIATION_IMAGES)
         rows = variation_rows(heldout_images, settings, count, notes.append)
         grids = grid_nodes(heldout_images.example, GRIDS) if len(rows) else ()
         stage("2/3 Cutouts, shifts and norms", len(rows) * sum(g[..., 0].numel() for g in grids))
-        sides, spectral = Sides(train, m, heldout.scores, heldout_images), (initial, _exact_norm)
+        sides = Sides(train, m, heldout.scores, heldout_images, label_noise, heldout.logits)
         values, surfaces, layers = measure_terms(
-            network, sides, settings, rows, GRIDS, spectral, notes.append
+            network, sides, settings, rows, GRIDS, (initial, _exact_norm), notes.append
         )
         network.on_pass = None
 
@@ -122,6 +127,11 @@ def analyze_images(
             features = train.features, heldout.features
             labels = train.scores.labels, heldout.scores.labels
             values |= _head_terms(train.head, features, labels, values)
+    if label_noise:
+        notes.append(
+            "Each gap is to the held-out loss that is expected under the training labels' noise. "
+            "The true losses, D* and the figures are for the true held-out labels."
+        )
     if layers and initial is None:
         notes.append("The initial weights are unknown, so the (2,1)-norms are distances from 0.")
     return Analysis(values, settings, train.scores, heldout.scores, surfaces, layers, notes)

@@ -40,7 +40,7 @@ def margins(train: Scores, heldout: Scores, gamma: float) -> Figure:
     return figure
 
 
-def signed_curves(train: Scores, heldout: Scores, gamma: float, clip: float) -> Figure:
+def signed_curves(train: Scores, heldout: Scores, gamma: float, clip: float, area: str) -> Figure:
     figure, panels = figure_of("Theorem 1(ii): ramp loss", "Theorem 1(ii): clipped cross-entropy")
     ramp = [ramp_loss(scores.margins, gamma) for scores in (train, heldout)]
     clipped = [scores.cross_entropies.clamp(0, clip) for scores in (train, heldout)]
@@ -48,7 +48,7 @@ def signed_curves(train: Scores, heldout: Scores, gamma: float, clip: float) -> 
         values, differences = (part.numpy() for part in distribution_difference(*losses))
         gap, distance = differences[:-1] @ np.diff(values), np.abs(differences).max()
         axes.fill_between(
-            values, differences, step="post", alpha=0.4, label=f"area: the gap, {gap:.4f}"
+            values, differences, step="post", alpha=0.4, label=f"area: {area}, {gap:.4f}"
         )
         height = differences[np.abs(differences).argmax()]
         outline = [0, 0, top, top], [0, height, height, 0]

@@ -37,6 +37,8 @@ class ModuleAdapter(ABC):
     network: FrozenNetwork
     train_images: Images
     heldout_images: Images
+    label_noise = 0.0
+    heldout_logits: Tensor | None = None  # Those of `heldout_scores`, if they were kept.
 
     def is_current(self) -> bool:
         """Whether the Trainer still has the loaders that this was made from."""
@@ -62,18 +64,19 @@ class ClassifierAdapter(ModuleAdapter):
     def __init__(self, trainer: Trainer, module: Classifier) -> None:
         self.module, self.network = module, _frozen(trainer, module)
         self.train_images, self.heldout_images = SplitImages.of_both_sides(module.data, module)
+        self.label_noise = module.data.label_noise
 
     def heldout_scores(self) -> Scores:
         """Score the evaluated images, without repeats or copies of training images."""
-        scores, loader = (
-            Scores.of(*self.module.row.outputs.gather()),
-            self.module.trainer.val_dataloaders,
-        )
-        if not isinstance(loader, EvaluationLoader):  # A subclass's own, in an unknown order.
-            return scores
-        copies = self.module.data.left_out_of_bounds[loader.rows[: len(scores.labels)]]
-        self.heldout_images.were_trained_on = bool(copies.all())
-        return scores if copies.all() else scores.select(~copies)
+        logits, labels = self.module.row.outputs.gather()
+        loader = self.module.trainer.val_dataloaders
+        if isinstance(loader, EvaluationLoader):  # The order of a subclass's own is unknown.
+            copies = self.module.data.left_out_of_bounds[loader.rows[: len(labels)]]
+            self.heldout_images.were_trained_on = bool(copies.all())
+            if not copies.all():
+                logits, labels = logits[~copies], labels[~copies]
+        self.heldout_logits = logits
+        return Scores.of(logits, labels)
 
     def record(self, values: Mapping[str, float]) -> None:
         self.module.record(values)

@@ -106,20 +106,21 @@ class GeneralizationBounds(Callback):
             self._watched = pl_module
             self.initial.watch_layers(pl_module)
             with suppress(InputError):  # With the terms off, a module need not have one network.
-                backbone = backbone_of(network_of(pl_module))
-                self.initial.watch_parameters(backbone, copy=bool(self.measure_list.measures))
+                copy = bool(self.measure_list.measures) or _starts_from_data(pl_module)
+                self.initial.watch_parameters(backbone_of(network_of(pl_module)), copy)
 
     def state_dict(self) -> dict[str, Any]:
-        # A seed cannot rebuild the weights of model.init_from, and their file may not last.
+        # No seed rebuilds weights that came from the data or from a file, which may not last.
         was_loaded = isinstance(self._watched, Classifier) and self._watched.starting_weights
-        state = self.initial.state_dict(in_full=bool(was_loaded))
+        state = self.initial.state_dict(bool(was_loaded) or _starts_from_data(self._watched))
         if self.initial.layers.tensors:
             state["power_iteration"] = self._power_iteration.vectors
-        return state
+        return state | {"has_measured": self._has_measured}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.initial.load_state_dict(state_dict)
         self._power_iteration.vectors = dict(state_dict.get("power_iteration", {}))
+        self._has_measured = state_dict.get("has_measured", True)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.every_n_epochs and not trainer.enable_validation:
@@ -227,13 +228,19 @@ class GeneralizationBounds(Callback):
                 "weights of the resumed run. Build it under the same seed."
             )
         spectral = (start.tensors, self._power_iteration) if knows_start else None
-        sides = Sides(train, len(images), heldout, unseen)
+        sides = Sides(
+            train, len(images), heldout, unseen, adapter.label_noise, adapter.heldout_logits
+        )
         return measure_terms(adapter.network, sides, settings, rows, GRIDS, spectral, self._note)[0]
 
     def _note(self, line: str) -> None:
         if self._leads and line not in self._noted:
             log.warning(line)
         self._noted.add(line)
+
+
+def _starts_from_data(module: LightningModule | None) -> bool:
+    return isinstance(module, Classifier) and hasattr(module.backbone, "initialize_from")
 
 
 def _has_final_weights(trainer: Trainer) -> bool:

@@ -20,12 +20,20 @@ Note = Callable[[str], None]  # Told, in one line, of each term that cannot be m
 
 
 class Sides(NamedTuple):
-    """The two sides of the gap. `train` is a pass over a sample of `train_size` images, or all."""
+    """The two sides of the gap.
+
+    Attributes:
+        train: A pass over the `train_size` training images, or over a sample of them.
+        label_noise: The probability with which each training label was replaced.
+        heldout_logits: Those behind `heldout`. They are needed only under label noise.
+    """
 
     train: Pass
     train_size: int
     heldout: Scores
     heldout_images: Images
+    label_noise: float = 0.0
+    heldout_logits: Tensor | None = None
 
 
 def variation_rows(
@@ -55,11 +63,16 @@ def measure_terms(
     `spectral` holds the initial weights and the way to find a convolution's norm; None skips those
     terms. Call this within `network.measuring()`, and on all ranks.
     """
-    train, size, heldout, images = sides
+    train, size, heldout, images, noise, logits = sides
     values = terms.decomposition_terms(train.scores, heldout, train.classes, settings)
+    if noise and logits is not None:
+        values |= terms.noise_terms(train.scores, logits, heldout.labels, noise, settings)
     if images.were_trained_on:
         note(terms.ALL_COPIES)
         values = terms.with_trivial_bounds(values)
+    if not train.gives_logits:
+        note(terms.NO_LOGITS)
+        return terms.of_errors_only(values), None, {}
     if train.head is None:
         note(terms.NO_HEAD)
     else:

@@ -14,7 +14,7 @@ from torch.func import functional_call
 
 from lit_alt.errors import InputError, check_range
 from lit_alt.measures.encoder import DEFAULT_ENCODER, DEFAULT_SIZE, Encoder
-from lit_alt.measures.frozen import logits_of_batches
+from lit_alt.measures.frozen import backbone_of, logits_of_batches
 from lit_alt.measures.images import pass_size
 from lit_alt.measures.interface import Measure, Samples
 from lit_alt.measures.surrogate import differ, fit_surrogate, winners
@@ -181,7 +181,7 @@ class PathNorm(Measure):
 
     @torch.no_grad()
     def __call__(self, network: nn.Module, samples: Samples) -> dict[str, float]:
-        squared: Any = copy.deepcopy(network).cpu().double()
+        squared: Any = copy.deepcopy(backbone_of(network)).cpu().double()
         for layer in squared.modules():
             has_weights = bool(list(layer.parameters(recurse=False)))
             if isinstance(layer, BATCH_NORMS) and layer.running_var is not None:
@@ -260,6 +260,7 @@ BUILT_IN: dict[str, type[Measure]] = {
     "distance_from_init": DistanceFromInit,
     "surrogate_disagreement": SurrogateDisagreement,
 }
+NEED_LOGITS = LabelFreeDiscrepancy, InverseMargin, PathNorm  # The others need only the winner.
 
 
 def _logits(network: Any, images: Tensor) -> Tensor:

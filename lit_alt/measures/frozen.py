@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from lit_alt.errors import InputError
 from lit_alt.measures.images import Images
 from lit_alt.module import Classifier
+from lit_alt.module.views import AveragedViews, with_views
+from lit_alt.regularizers.extra_passes import full_precision
 
 Part = TypeVar("Part")
 
@@ -31,7 +33,7 @@ class FrozenNetwork:
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
-        """Use eval mode and no autocast, and restore the modes and random states afterwards."""
+        """Use eval mode and full precision, and restore the modes and random states afterwards."""
         modes = [(layer, layer.training) for layer in self.module.modules()]
         try:
             self.module.eval()
@@ -39,8 +41,7 @@ class FrozenNetwork:
             with (
                 isolate_rng(include_cuda=self.device.type == "cuda"),
                 torch.no_grad(),
-                torch.autocast(self.device.type, enabled=False),
-                torch.compiler.set_stance("force_eager"),
+                full_precision(self.device),
             ):
                 yield
         finally:
@@ -72,12 +73,19 @@ class FrozenNetwork:
 
 def network_alone(module: nn.Module) -> nn.Module:
     """Return the module's function without Lightning, and so without any held-out label."""
-    return module.backbone if isinstance(module, Classifier) else module
+    if isinstance(module, Classifier):
+        return with_views(module.backbone, module.test_views)
+    return module
 
 
 def backbone_of(module: nn.Module) -> nn.Module:
     """Return the part of a module that holds the classifier's weights."""
-    return module.backbone if isinstance(module, Classifier) else module
+    return module.backbone if isinstance(module, Classifier | AveragedViews) else module
+
+
+def single_view_of(module: nn.Module) -> nn.Module:
+    """Return the backbone if the module averages it over test views, or else the module."""
+    return backbone_of(module) if isinstance(network_alone(module), AveragedViews) else module
 
 
 def logits_of_batches(network: Callable[[Tensor], Any], batches: Iterable[Tensor]) -> Tensor:

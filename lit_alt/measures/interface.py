@@ -61,5 +61,6 @@ class Measure(ABC):
         """Return values by name. The network is in eval mode, and gradients are off.
 
         Both arguments are copies that the measure may change. For gradients, use
-        `torch.enable_grad()`.
+        `torch.enable_grad()`. With `model.test_views`, the network averages those views, and its
+        layers are under `network.backbone`.
         """

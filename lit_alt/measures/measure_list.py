@@ -8,19 +8,24 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lit_alt.errors import InputError, describe_fault, did_you_mean
-from lit_alt.measures.built_in import BUILT_IN
+from lit_alt.measures.built_in import BUILT_IN, NEED_LOGITS
 from lit_alt.measures.frozen import FrozenNetwork, network_alone
 from lit_alt.measures.images import Images
 from lit_alt.measures.initial_weights import InitialWeights
 from lit_alt.measures.interface import Measure, Samples
+from lit_alt.module.backbone_checks import are_probabilities
+from lit_alt.module.views import AveragedViews
 from lit_alt.utils.seeding import seeded_generator
 
 MOST_IMAGES = 5000
 MOST_VALUES = 2**27  # In each set of images: half a gigabyte of float32.
 NAME = re.compile(r"\w[\w./-]*")
+TRIAL_IMAGES = 3
+
+Values = dict[str, float]
 
 
 class MeasureList:
@@ -38,35 +43,64 @@ class MeasureList:
         final: bool,
         strict: bool,
         note: Callable[[str], None],
-    ) -> dict[str, float]:
-        """Return the values by their recorded keys. Costly measures need the `final` weights.
+    ) -> Values:
+        """Return the finite values by their recorded keys. See `by_measure` for the arguments."""
+        return finite_values(self.by_measure(network, train, heldout, final, strict, note), note)
+
+    def by_measure(
+        self,
+        network: FrozenNetwork,
+        train: Images,
+        heldout: Images,
+        final: bool,
+        strict: bool,
+        note: Callable[[str], None],
+    ) -> list[Values]:
+        """Return each measure's values, in their order. Costly ones need the `final` weights.
 
         A measure that fails raises InputError if `strict`, and is otherwise skipped with a note.
         """
-        values: dict[str, float] = {}
-        if not (due := [measure for measure in self.measures if final or not measure.costly]):
-            return values
+        found: list[Values] = [{} for _ in self.measures]
+        if not any(final or not measure.costly for measure in self.measures):
+            return found
         with torch.inference_mode(False), network.measuring():
-            samples = self._samples(train, heldout)
-            for measure in due:
+            function = network_alone(network.module)
+            samples = self._samples(function, train, heldout)
+            for index, measure in enumerate(self.measures):
+                name = type(measure).__name__
+                if measure.costly and not final:
+                    continue
+                if isinstance(measure, NEED_LOGITS) and _ends_in_softmax(network, samples):
+                    note(f"{name} is skipped: it needs logits, and the network ends in a softmax.")
+                    continue
                 try:
-                    own = copy.deepcopy((network_alone(network.module), samples))
-                    values |= _checked(measure(*own), values)
+                    found[index] = _checked(measure(*copy.deepcopy((function, samples))), found)
                 except Exception as error:
                     fault = error if isinstance(error, InputError) else f"{describe_fault(error)}."
-                    message = f"The measure {type(measure).__name__} failed. {fault}"
+                    message = f"The measure {name} failed. {fault}"
                     if strict:
                         raise InputError(f"{message} Mend it, or leave it out.") from error
                     note(f"{message} The measure command can add it after the run.")
-        undefined = [key for key, value in values.items() if not math.isfinite(value)]
-        for key in undefined:
-            note(f"{key} is left out where it has no finite value.")
-        return {key: value for key, value in values.items() if key not in undefined}
+        return found
 
-    def _samples(self, train: Images, heldout: Images) -> Samples:
+    def _samples(self, function: nn.Module, train: Images, heldout: Images) -> Samples:
         (images, labels), (unlabelled, _) = _drawn(train), _drawn(heldout)
         generator, initial = seeded_generator(0, "measures"), self._initial.parameters.verified
+        if initial and isinstance(function, AveragedViews):  # As the measure's network names them.
+            initial = {f"backbone.{name}": weight for name, weight in initial.items()}
         return Samples(images, labels, unlabelled, generator, len(train), initial)
+
+
+def finite_values(found: list[Values], note: Callable[[str], None]) -> Values:
+    """Join the measures' values, and leave out those that are not finite."""
+    finite = {}
+    for values in found:
+        for key, value in values.items():
+            if math.isfinite(value):
+                finite[key] = value
+            else:
+                note(f"{key} is left out where it has no finite value.")
+    return finite
 
 
 def shuffled_rows(count: int) -> Tensor:
@@ -79,7 +113,11 @@ def _drawn(images: Images) -> tuple[Tensor, ...]:
     return tuple(map(torch.cat, zip(*images.batches(rows), strict=True)))
 
 
-def _checked(found: Any, earlier: dict[str, float]) -> dict[str, float]:
+def _ends_in_softmax(network: FrozenNetwork, samples: Samples) -> bool:
+    return are_probabilities(network.logits(samples.images[:TRIAL_IMAGES]))
+
+
+def _checked(found: Any, earlier: list[Values]) -> Values:
     if not isinstance(found, dict) or not all(
         isinstance(name, str) and NAME.fullmatch(name) for name in found
     ):
@@ -88,7 +126,7 @@ def _checked(found: Any, earlier: dict[str, float]) -> dict[str, float]:
             '{"weight_norm": 1.5}.'
         )
     values = {f"measure/{name}": float(value) for name, value in found.items()}
-    if repeated := sorted(values.keys() & earlier.keys()):
+    if repeated := sorted(values.keys() & set().union(*earlier)):
         raise InputError(f"An earlier measure has already given {repeated[0]}.")
     return values
 

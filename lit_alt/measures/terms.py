@@ -15,10 +15,11 @@ from lit_alt.theory.concentration import check_delta
 from lit_alt.theory.decompositions import (
     clipped_decomposition,
     ramp_decomposition,
+    under_label_noise,
     zero_one_decomposition,
 )
 from lit_alt.theory.estimates import estimate_mean
-from lit_alt.theory.margins import ramp_loss
+from lit_alt.theory.margins import margins_of_every_class, ramp_loss, zero_one_loss
 from lit_alt.theory.spectral import Chain, log10_spectral_complexity
 from lit_alt.theory.variation import variation_by_order
 
@@ -26,6 +27,7 @@ Terms = dict[str, float]
 
 HIDDEN_DIMENSION = 2  # A cutout's centre.
 ALL_COPIES = "No bound is certified: every held-out image is a copy of a training image."
+NO_LOGITS = "Only errors are measured: the network ends in a softmax, and other terms need logits."
 NO_HEAD = "head/* and rademacher/head* are skipped: the logits do not come from an nn.Linear."
 NO_GRID = "variation/* and eq4/* are skipped: they need two held-out images in NCHW order."
 NO_CHAIN = "rademacher/log10_* are skipped: they are derived for lit_alt's WideResNet only."
@@ -51,11 +53,14 @@ class TermSettings:
         if self.variation_images:
             check_range("bounds.variation_images, unless 0,", self.variation_images, 2)
 
+    def clip_for(self, classes: int) -> float:
+        return self.clip or 2 * math.log(classes)
+
 
 def decomposition_terms(
     train: Scores, heldout: Scores, classes: int, settings: TermSettings
 ) -> Terms:
-    clip, delta = settings.clip or 2 * math.log(classes), settings.delta
+    clip, delta = settings.clip_for(classes), settings.delta
     losses = train.cross_entropies, heldout.cross_entropies
     decompositions = {
         "zero_one": zero_one_decomposition(train.margins, heldout.margins, delta),
@@ -67,6 +72,32 @@ def decomposition_terms(
         for loss, decomposition in decompositions.items()
         for term, value in decomposition._asdict().items()
     }
+
+
+def noise_terms(
+    train: Scores, logits: Tensor, labels: Tensor, noise: float, settings: TermSettings
+) -> Terms:
+    """Return the held-out side of each gap under the noise that the training labels have."""
+    logits, gamma = logits.double(), settings.gamma
+    clip, by_class = settings.clip_for(logits.shape[1]), margins_of_every_class(logits)
+    cross_entropies = train.cross_entropies, -logits.log_softmax(dim=1)
+    sides_and_range = {
+        "zero_one": (zero_one_loss(train.margins), zero_one_loss(by_class), 1),
+        "ramp": (ramp_loss(train.margins, gamma), ramp_loss(by_class, gamma), 1),
+        "clipped_ce": (*(losses.clamp(0, clip) for losses in cross_entropies), clip),
+    }
+    terms = {}
+    for loss, (seen, unseen, variation) in sides_and_range.items():
+        mean, discrepancy = under_label_noise(seen, unseen, labels, noise)
+        terms[f"bound/{loss}/noisy_heldout"] = mean
+        terms[f"bound/{loss}/noisy_product"] = variation * discrepancy
+    return terms
+
+
+def of_errors_only(terms: Terms) -> Terms:
+    """Keep the terms that depend on nothing but which class wins."""
+    kept = "bound/zero_one/", "bound/train_count", "bound/heldout_count"
+    return {key: value for key, value in terms.items() if key.startswith(kept)}
 
 
 def with_trivial_bounds(terms: Terms) -> Terms:

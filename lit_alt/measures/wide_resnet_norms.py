@@ -9,7 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from lit_alt.measures.frozen import FrozenNetwork, same_predictions
+from lit_alt.measures.frozen import (
+    FrozenNetwork,
+    logits_of_batches,
+    same_predictions,
+    single_view_of,
+)
 from lit_alt.models import WideResNet
 from lit_alt.theory.norms import conv_power_iteration, norm_21
 from lit_alt.theory.spectral import Chain, Layer, Residual
@@ -66,7 +71,8 @@ def as_chain(
     if network is None:
         return None
     shapes, own_logits = _shapes_seen(network, image)
-    if not same_predictions(own_logits, frozen.logits(image), tolerance=1e-4):
+    plain_logits = logits_of_batches(single_view_of(frozen.module), [image])
+    if not same_predictions(own_logits, plain_logits, tolerance=1e-4):
         return None
     names = {layer: name for name, layer in network.named_modules()}
     layers: dict[str, Layer] = {}

@@ -36,7 +36,7 @@ from lit_alt.module.views import Views, average_over_views
 from lit_alt.optimizers import MuonSGD
 from lit_alt.optimizers.sam import check_can_repeat_passes
 from lit_alt.regularizers import Batch, Regularizer, Step
-from lit_alt.regularizers.extra_passes import frozen_running_stats
+from lit_alt.regularizers.extra_passes import frozen_running_stats, full_precision
 from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.sharding import Shard
 from lit_alt.utils.layers import head_of
@@ -137,9 +137,8 @@ class Classifier(LightningModule):
             return images.new_empty((0, self.data.num_classes), dtype=dtype)
         size = batch_size_for(CPU_PASS_SIZE, self.data.normalised_shape)
         parts = images.split(size) if self.device.type == "cpu" else (images,)
-        uncompiled = torch.compiler.set_stance("force_eager") if self._compile else nullcontext()
         # Half-precision logits often tie, and a tie counts as an error.
-        with uncompiled, torch.autocast(self.device.type, enabled=False):
+        with full_precision(self.device):
             logits = [self(self.data.transform.normalize(part, dtype)) for part in parts]
         for part, output in zip(parts, logits, strict=True):
             check_logits(output, len(part), self.data.num_classes)

@@ -47,6 +47,32 @@ def clipped_decomposition(
     return Decomposition(*(clip * term for term in unit))._replace(discrepancy=unit.discrepancy)
 
 
+def under_label_noise(
+    train: Tensor, by_class: Tensor, labels: Tensor, noise: float
+) -> tuple[float, float]:
+    """The expected held-out loss under the training labels' noise, and its D* from `train`.
+
+    Args:
+        train: The loss of each training image, against its noisy label.
+        by_class: A row for each held-out image, with its loss under each label.
+        labels: The held-out images' true labels.
+        noise: The probability that a label is replaced by a uniformly random class.
+    """
+    clean, random = by_class.gather(1, labels[:, None])[:, 0], by_class.flatten()
+    steps = train.unique()
+
+    def difference(right: bool) -> Tensor:
+        seen, kept, replaced = (
+            torch.searchsorted(sample.sort().values, steps, right=right).double() / len(sample)
+            for sample in (train, clean, random)
+        )
+        return (seen - (1 - noise) * kept - noise * replaced).abs().max()
+
+    mean = (1 - noise) * clean.mean() + noise * random.mean()
+    # Two distribution functions differ most at a step of either one, or just before it.
+    return float(mean), float(max(difference(right=True), difference(right=False)))
+
+
 def by_class_bounds(
     train: Tensor, train_labels: Tensor, heldout: Tensor, labels: Tensor, classes: int, delta: float
 ) -> tuple[float, float]:

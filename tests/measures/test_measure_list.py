@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ import lit_alt
 from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.cli import main
 from lit_alt.errors import InputError
+from lit_alt.measures.frozen import FrozenNetwork
 from lit_alt.runs.identity import differences
 from tests.callbacks.own_modules import OwnModule, blobs, own_trainer, small_network
 from tests.helpers import (
@@ -22,6 +24,7 @@ from tests.helpers import (
     weights_of,
 )
 from tests.measures.own_measures import Faulty, Vandal, WeightNorm
+from tests.plugins import NoBatchNorm
 
 OWN = "tests.measures.own_measures"
 LISTED = [
@@ -113,3 +116,46 @@ def test_a_faulty_measure_stops_a_run_early_and_never_at_its_end(capsys, stored)
 )
 def test_a_wrong_list_is_refused_before_training(capsys, flags, cause):
     assert cause in error_of(capsys, fit_arguments("run", *flags))
+
+
+class FailsWhenAsked(WeightNorm):
+    def __call__(self, network, samples):
+        return {"ratio": 1 / ("MEASURE_FAILS" not in os.environ)}
+
+
+def test_a_measure_that_fails_in_a_later_epoch_does_not_stop_a_resumed_run(monkeypatch):
+    own = {
+        "trainer.max_epochs": 3,
+        "trainer.limit_train_batches": 1,
+        "trainer.callbacks": "tests.plugins.Interrupt",
+        "bounds.measures": [FailsWhenAsked],
+        "bounds.variation_images": 0,
+    }
+    monkeypatch.setenv("STOP_AT_STEP", "2")
+    with pytest.raises(InterruptedError):
+        lit_alt.fit(QUICKSTART, TINY_OVERRIDES | own, run_dir="run")
+    monkeypatch.delenv("STOP_AT_STEP")
+    monkeypatch.setenv("MEASURE_FAILS", "1")
+    run = lit_alt.fit(QUICKSTART, TINY_OVERRIDES | own, run_dir="run")
+    assert ["measure/ratio" in row for row in run.metrics] == [True, False, False]
+
+
+class FromData(NoBatchNorm):
+    def initialize_from(self, images):
+        self[0].weight.data.fill_(0.01)
+
+
+def test_the_distance_is_from_weights_that_were_initialised_from_the_data():
+    own = {key: value for key, value in TINY_OVERRIDES.items() if "backbone" not in key}
+    own |= {"model.backbone": FromData, "model.optimizer.lr": 1e-4, "bounds.every_n_epochs": 0}
+    run = lit_alt.fit(QUICKSTART, own, run_dir="run")
+    assert 0 < run.measure(["distance_from_init"])["measure/distance_from_init"] < 1e-6
+
+
+def test_measuring_turns_tensor_float_32_off():
+    cudnn = torch.backends.cudnn
+    with FrozenNetwork(small_network(), torch.device("cpu")).measuring():
+        if hasattr(cudnn, "conv"):
+            assert cudnn.conv.fp32_precision == "ieee"
+        else:
+            assert not cudnn.allow_tf32

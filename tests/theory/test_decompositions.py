@@ -6,17 +6,18 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import quad
-from scipy.stats import norm
+from scipy.stats import ks_2samp, norm
 
 from lit_alt.theory.decompositions import (
     by_class_bounds,
     clipped_decomposition,
     ramp_decomposition,
     shuffled_discrepancy,
+    under_label_noise,
     zero_one_decomposition,
 )
 from lit_alt.theory.discrepancy import kolmogorov_smirnov
-from lit_alt.theory.margins import margins, ramp_loss, zero_one_loss
+from lit_alt.theory.margins import margins, margins_of_every_class, ramp_loss, zero_one_loss
 
 # Quarters, so that ties and the ramp's corners come up often.
 samples = st.lists(st.integers(-6, 10).map(lambda n: n / 4), min_size=1, max_size=30)
@@ -92,3 +93,14 @@ def test_bounds_cover_a_known_risk_even_for_a_memorised_training_set():
         clipped = clipped_decomposition(no_loss, torch.empty(200).exponential_(), 3.0, delta)
         covered.append(tensor([*zero_one[-2:], *ramp[-2:], by_class, *clipped[-2:]]) >= risks)
     assert (torch.stack(covered).double().mean(dim=0) >= 1 - delta).all()
+
+
+def test_the_loss_under_noise_is_that_of_the_written_out_mixture():
+    logits, labels = torch.randint(4, (20, 4)).double(), torch.randint(4, (20,))
+    train = torch.randint(-3, 4, (15,)).double()
+    by_class = torch.stack([margins(logits, torch.full((20,), k)) for k in range(4)], dim=1)
+    assert margins_of_every_class(logits).equal(by_class)
+    # At a noise of one half, the true label has as much weight as the four random ones together.
+    mixture = torch.cat([margins(logits, labels).repeat(4), by_class.flatten()])
+    expected = mixture.mean().item(), ks_2samp(train, mixture).statistic
+    assert under_label_noise(train, by_class, labels, 0.5) == pytest.approx(expected)
