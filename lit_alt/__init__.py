@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 from lit_alt.utils.version import __version__
 
 if TYPE_CHECKING:
-    from lit_alt.api import fit, load_run, load_runs, run_sweep
+    from lit_alt.api import adopt, fit, load_run, load_runs, run_sweep
     from lit_alt.reporting.records import table
 
 # No class may be exported here. A config stores each class under its shortest import path, so
 # that would change stored configs and the names of run folders.
-__all__ = ["__version__", "fit", "load_run", "load_runs", "run_sweep", "table"]
+__all__ = ["__version__", "adopt", "fit", "load_run", "load_runs", "run_sweep", "table"]
 
 
 def __getattr__(name: str) -> Any:

@@ -66,7 +66,11 @@ class Run:
         }
 
     def network(self) -> "nn.Module":
-        """The trained backbone, on the CPU and in eval mode: `run.network()(normalised_images)`."""
+        """The trained network, on the CPU and in eval mode: `run.network()(normalised_images)`.
+
+        It is the backbone itself. With `model.test_views`, it is a module that averages those
+        views, and holds the backbone as `backbone`.
+        """
         return self._trained(None).network()
 
     def loader(
@@ -78,6 +82,35 @@ class Run:
             `for images, labels in run.loader("test"): ...`
         """
         return self._trained(overrides).loader(split)
+
+    def logits(
+        self, split: Literal["train", "heldout", "test"], overrides: "Overrides" = None
+    ) -> "dict[str, Tensor]":
+        """The network's outputs on a split, as a dict of tensors with a row for each image.
+
+        It holds `logits`, the `labels` that the run used, `clean_labels` from before any label
+        noise, and `ids`. An id is the image's place in the whole set that it came from: the
+        training set, a supplied validation set or the test set.
+
+        Example:
+            `run.logits("test")["logits"].argmax(dim=1)`
+        """
+        from lit_alt.evaluation.logits import logits_of_split
+
+        return logits_of_split(self._trained(overrides), split)
+
+    def export(self, out: str | Path | None = None, overrides: "Overrides" = None) -> Path:
+        """Write the network for use without lit_alt, and return the folder, by default export/.
+
+        model.pt2 maps uint8 images (N, C, H, W) of the run's size to logits. model.json has the
+        class names, and says how a file becomes such an image.
+
+        Example:
+            `torch.export.load(run.export("my_model") / "model.pt2").module()(images)`
+        """
+        from lit_alt.evaluation.export import export
+
+        return export(self._trained(overrides), out)
 
     def test(
         self,
@@ -95,16 +128,15 @@ class Run:
         """
         from lit_alt.evaluation import evaluate
 
-        metrics = evaluate.test(self._trained(overrides), images, name)
-        if name and self.result:
-            self.result.update(metrics)
-        return metrics
+        return self._refreshed(evaluate.test(self._trained(overrides), images, name))
 
     def validate(self, overrides: "Overrides" = None) -> dict[str, float]:
         """Measure the held-out error and the bound terms: `run.validate({"bounds.gamma": 2})`."""
         from lit_alt.evaluation import evaluate
+        from lit_alt.evaluation.trained import WITHOUT_TRAINING, open_trained
 
-        return evaluate.validate(self._trained(overrides))
+        trained = open_trained(self.path, overrides=overrides, stand_ins=WITHOUT_TRAINING)
+        return self._refreshed(evaluate.validate(trained))
 
     def predict(
         self,
@@ -201,7 +233,33 @@ def fit(
 
     loaded = load_config(config, overrides, run_dir=run_dir)
     folder, result = fit_config(loaded)
+    if result and folder.is_finished():
+        return load_run(folder.path)  # With any values that were added to the run later.
+    # A trial writes nothing, and a rank on another machine may not see the folder.
     return Run(folder.path.absolute(), result["config"] if result else loaded.settings, result)
+
+
+def adopt(
+    config: "Files",
+    weights: str | Path,
+    overrides: "Overrides" = None,
+    *,
+    run_dir: str | Path | None = None,
+) -> Run:
+    """Test a network that was trained elsewhere, and keep it as a finished run.
+
+    Args:
+        config: An experiment file, or a list of them, that names the data and the backbone.
+        weights: Whatever `model.init_from` takes, such as a state dict's file.
+        overrides: Values by dotted key, as for `fit`.
+        run_dir: The run's folder. By default it is under runs/, and named for the settings.
+
+    Example:
+        `lit_alt.adopt("resnet20.yaml", "resnet20.pt", run_dir="runs/resnet20").analyze()`
+    """
+    from lit_alt.evaluation.adopt import adopt_weights
+
+    return load_run(adopt_weights(config, weights, overrides, run_dir).path)
 
 
 def run_sweep(

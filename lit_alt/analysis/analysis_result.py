@@ -16,10 +16,23 @@ from lit_alt.reporting.figures.style import save_figure
 from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.runs.validity import broken_conditions
 from lit_alt.theory.spectral import Layer
-from lit_alt.utils.files import write_text
+from lit_alt.utils.files import check_is_ours, write_text
 from lit_alt.utils.version import __version__
 
+FIGURES = "margins", "signed_curve", "cutout_loss", "variation_by_class"
 KINDS = "exact: true of these two samples. certified: with probability 1 − δ. proxy: no guarantee."
+
+
+def check_may_save(folder: Path) -> None:
+    """Refuse a folder in which an analysis would replace a file that lit_alt did not write."""
+    check_is_ours(folder / "analysis.json", b'"lit_alt":')
+    if not (folder / "analysis.json").exists():
+        for path in _figure_files(folder):
+            check_is_ours(path)
+
+
+def _figure_files(folder: Path) -> list[Path]:
+    return [folder / "analysis" / f"{name}.{kind}" for name in FIGURES for kind in ("png", "pdf")]
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +59,8 @@ class Analysis:
 
     @property
     def bounds(self) -> list[Bound]:
-        return bounds_in(self.run | self.terms)
+        # The run's record also has the terms of its training, perhaps under other settings.
+        return [bound for bound in bounds_in(self.run | self.terms) if bound.key in self.terms]
 
     def __repr__(self) -> str:
         terms, settings = self.terms, self.settings
@@ -62,9 +76,10 @@ class Analysis:
 
     def figures(self) -> dict[str, Figure]:
         train, heldout, clip = self.train, self.heldout, self.terms["bound/clipped_ce/variation"]
+        area = "true minus noisy" if "bound/ramp/noisy_heldout" in self.terms else "the gap"
         drawn = {
             "margins": pictures.margins(train, heldout, self.settings.gamma),
-            "signed_curve": pictures.signed_curves(train, heldout, self.settings.gamma, clip),
+            "signed_curve": pictures.signed_curves(train, heldout, self.settings.gamma, clip, area),
         }
         if self.surfaces:
             drawn["cutout_loss"] = pictures.cutout_losses(self.surfaces)
@@ -75,11 +90,11 @@ class Analysis:
         return drawn
 
     def save(self, folder: Path | str, **about: Any) -> None:
-        """Write each figure to analysis/ as PNG and PDF, then analysis.json with `about` added."""
+        """Write analysis.json with `about` added, and each figure to analysis/ as PNG and PDF."""
         folder, drawn = Path(folder).expanduser(), self.figures()
-        for name, figure in drawn.items():
-            for suffix in "png", "pdf":
-                save_figure(figure, folder / "analysis" / f"{name}.{suffix}")
+        check_may_save(folder)
+        for path in _figure_files(folder):  # An earlier analysis may have drawn others.
+            path.unlink(missing_ok=True)
         surfaces, known = self.surfaces, self.run | self.terms
         record = {
             "format_version": FORMAT_VERSION,
@@ -97,3 +112,6 @@ class Analysis:
             "notes": self.notes,
         }
         write_text(folder / "analysis.json", json.dumps(record, allow_nan=False, indent=2) + "\n")
+        for path in _figure_files(folder):
+            if path.stem in drawn:
+                save_figure(drawn[path.stem], path)

@@ -11,7 +11,7 @@ from lit_alt.utils.version import __version__
 
 # The module that holds each command's function. Only the one that is needed is imported.
 COMMANDS = {
-    **dict.fromkeys(("fit", "validate", "test", "predict", "analyze"), "run_commands"),
+    **dict.fromkeys(("fit", "validate", "test", "predict", "analyze", "export"), "run_commands"),
     **dict.fromkeys(("table", "report", "dashboard"), "folder_commands"),
     **dict.fromkeys(("measure", "certify"), "measure_commands"),
     "sweep": "sweep_command",

@@ -5,6 +5,7 @@ SUMMARIES = {
     "validate": "Held-out error and bound terms of a trained run.",
     "test": "Test error of a trained run.",
     "predict": "Label a folder of images, or the test split, with a trained run, into a CSV file.",
+    "export": "Write a trained network as a program that needs only PyTorch.",
     "analyze": "Every bound term of a finished run, at full budget, with figures.",
     "measure": "Compute generalization measures on finished runs, and keep them there.",
     "certify": "Bound a finished run's true error, with no held-out label.",
@@ -52,13 +53,18 @@ EVALUATION_KEYS = """\
 
 TEST_KEYS = f"""\
 {EVALUATION_KEYS}
-  --images DIR                Test on these labelled images, in place of the test split
+  --images DIR_OR_FILE        Test on these labelled images, in place of the test split. A file
+                              is an .npz, or an .npy beside its labels
   --name NAME                 Keep their scores with the run, as test/NAME/error and so on"""
 
 PREDICT_KEYS = f"""\
 {EVALUATION_KEYS}
   --images DIR                Label the images in this folder, in place of the test split
   --out FILE.csv              By default predictions.csv in the run's folder"""
+
+EXPORT_KEYS = """\
+  RUN                         A trained run. Or give a checkpoint of it as --ckpt_path FILE
+  --out DIR                   For model.pt2 and model.json. By default RUN/export"""
 
 ANALYZE_KEYS = """\
   --data.root DIR             If the data has moved
@@ -132,6 +138,7 @@ DETAILS = {
     "validate": ("--run_dir runs/my_run", EVALUATION_KEYS + ABOUT_CONFIGS),
     "test": ("--run_dir runs/my_run", TEST_KEYS + ABOUT_CONFIGS),
     "predict": ("--run_dir runs/my_run --images new_photos", PREDICT_KEYS + ABOUT_CONFIGS),
+    "export": ("runs/my_run --out my_model", EXPORT_KEYS),
     "analyze": ("runs/my_run", ANALYZE_KEYS + ABOUT_CONFIGS),
     "measure": ("runs/my_sweep --bounds.measures '[path_norm,flatness]'", MEASURE_KEYS),
     "certify": ("runs/my_run", CERTIFY_KEYS),

@@ -13,6 +13,7 @@ from lit_alt.evaluation.trained import open_trained
 from lit_alt.reporting.certificate_text import certificate_lines
 from lit_alt.reporting.formats import printable
 from lit_alt.utils.files import expand_home
+from lit_alt.utils.text_table import aligned
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def measure(arguments: list[str]) -> None:
         log.warning(f"Unfinished runs are left out: {len(runs) - len(finished)} of {len(runs)}.")
     for run in finished:
         values = measure_run(run.path, flags.files, flags.overrides)
-        print(*(f"{key:<34} {value:.6g}" for key, value in values.items()), sep="\n")
+        print(*aligned([(key, f"{value:.6g}") for key, value in values.items()]), sep="\n")
 
 
 def certify(arguments: list[str]) -> None:

@@ -1,6 +1,7 @@
 """The commands that train or evaluate one run."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from lit_alt import api
 from lit_alt.cli.flags import Flags, parse_flags
@@ -10,9 +11,16 @@ from lit_alt.config.parser import show_and_exit
 from lit_alt.errors import InputError
 from lit_alt.evaluation import evaluate
 from lit_alt.evaluation.adopt import adopt
+from lit_alt.evaluation.export import export as export_network
 from lit_alt.evaluation.predict import predict as predict_images
-from lit_alt.evaluation.trained import Trained, open_trained
+from lit_alt.evaluation.trained import (
+    WITHOUT_TRAINING,
+    WITHOUT_TRAINING_OR_MEASURES,
+    Trained,
+    open_trained,
+)
 from lit_alt.runs.folder import RunFolder
+from lit_alt.utils.text_table import aligned
 
 
 def fit(arguments: list[str]) -> None:
@@ -23,7 +31,7 @@ def fit(arguments: list[str]) -> None:
 
 
 def validate(arguments: list[str]) -> None:
-    _print_metrics(evaluate.validate(_open(_flags(arguments))[0]))
+    _print_metrics(evaluate.validate(_open(_flags(arguments), stand_ins=WITHOUT_TRAINING)[0]))
 
 
 def test(arguments: list[str]) -> None:
@@ -49,6 +57,11 @@ def analyze(arguments: list[str]) -> None:
     print(f"\nResults are in {folder.path}\n  analysis.json, analysis/*.png and *.pdf, report.html")
 
 
+def export(arguments: list[str]) -> None:
+    trained, own = _open(_flags(with_run_dir(arguments)), "out")
+    print(f"model.pt2 and model.json are in {export_network(trained, own.get('out'))}")
+
+
 def with_run_dir(arguments: list[str]) -> list[str]:
     """Turn a folder that comes before the flags into the value of --run_dir."""
     if arguments and not arguments[0].startswith("-"):
@@ -64,14 +77,18 @@ def _flags(arguments: list[str]) -> Flags:
     return parse_flags(arguments)
 
 
-def _open(flags: Flags, *own_keys: str) -> tuple[Trained, dict[str, str]]:
+def _open(
+    flags: Flags, *own_keys: str, stand_ins: Mapping[str, Any] = WITHOUT_TRAINING_OR_MEASURES
+) -> tuple[Trained, dict[str, str]]:
     """Open the run that the flags name. Also returns the values of the command's own keys."""
     keys = "run_dir", "ckpt_path", *own_keys
     own = given_values(flags.files, flags.overrides, keys)
     run_dir, ckpt_path = own.get("run_dir"), own.get("ckpt_path")
     if run_dir and not (ckpt_path or flags.print_config):
         adopt(flags.files, flags.overrides, run_dir, keys)
-    trained = open_trained(run_dir, ckpt_path, flags.files, flags.overrides, ignore=keys)
+    if flags.print_config:
+        stand_ins = {}
+    trained = open_trained(run_dir, ckpt_path, flags.files, flags.overrides, keys, stand_ins)
     if flags.print_config:
         show_and_exit([flags.print_config], trained.config.settings)
     return trained, own
@@ -79,4 +96,4 @@ def _open(flags: Flags, *own_keys: str) -> tuple[Trained, dict[str, str]]:
 
 def _print_metrics(metrics: Mapping[str, float]) -> None:
     if is_first_rank():
-        print(*(f"{key:<34} {value:.6g}" for key, value in sorted(metrics.items())), sep="\n")
+        print(*aligned([(key, f"{value:.6g}") for key, value in sorted(metrics.items())]), sep="\n")

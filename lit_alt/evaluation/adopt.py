@@ -4,13 +4,15 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from lit_alt.config.loading import Files, Overrides, load_config, override_pairs
+from lit_alt.config.loading import Files, Overrides, changes_from, load_config, override_pairs
 from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError
 from lit_alt.module.starting_weights import sha256_of, weights_file
+from lit_alt.runs.default_folder import HASH_LENGTH, RUNS
 from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.identity import digest, without_added_defaults
 from lit_alt.runs.validity import verdict
-from lit_alt.training.build import instantiate
+from lit_alt.training.build import instantiate, make_data, prepared
 from lit_alt.training.checkpoint_io import SafeCheckpointIO
 from lit_alt.training.process import contained
 from lit_alt.training.result import build_result
@@ -41,6 +43,42 @@ def adopt(
             _record(config, folder)
 
 
+def adopt_weights(
+    files: Files, weights: str | Path, overrides: Overrides, run_dir: str | Path | None
+) -> RunFolder:
+    """Return the folder of the run that holds these weights. See `lit_alt.adopt`."""
+    if not (isinstance(weights, str | Path) and weights):
+        raise InputError(
+            f"weights must name a file or a run, not {weights!r:.60}. Save them first."
+        )
+    pairs = [*override_pairs(overrides), ("model.init_from", weights)]
+    config = load_config(files, pairs, run_dir=run_dir, base=NO_METHOD)
+    folder = RunFolder(config.run_dir or _default_folder(config))
+    if folder.is_finished() or folder.checkpoint.exists():
+        _check_same_run(folder, config)
+    else:
+        _record(config, folder)
+    return folder
+
+
+def _default_folder(config: Config) -> Path:
+    checksum = sha256_of(weights_file(config["model.init_from"]))
+    name = digest([without_added_defaults(config.settings), checksum])[:HASH_LENGTH]
+    return RUNS / f"{config.name}-adopted-{name}"
+
+
+@contained()
+def _check_same_run(folder: RunFolder, config: Config) -> None:
+    """Require that a folder holds these weights, tested with these settings on these images."""
+    result = folder.read_result() if folder.is_finished() else {}
+    if not result.get("trained_elsewhere"):
+        raise InputError(f"{folder.path} holds a run that was trained here. Give a new run_dir.")
+    _check_same_weights(folder, config["model.init_from"])
+    if changes := changes_from(result["config"], config, "resume"):
+        raise InputError(f"{folder.path} has other settings:\n{changes}\nGive a new run_dir.")
+    prepared(make_data(config, result)).check_same_images(result["checksums"])
+
+
 def _check_same_weights(folder: RunFolder, source: str | None) -> None:
     """Refuse a file that has been overwritten since the run copied its weights."""
     try:
@@ -59,7 +97,7 @@ def _record(config: Config, folder: RunFolder) -> None:
     data, model, bounds, arguments = instantiate(config)
     if head := model.starting_weights["new_head"]:
         raise InputError(
-            f"model.init_from is for another number of classes than the data's {data.num_classes} "
+            f"model.init_from has no head for the data's {data.num_classes} classes "
             f"({', '.join(head)}). Test it on its own data, or fine-tune it with fit."
         )
     model.run_config = config.settings

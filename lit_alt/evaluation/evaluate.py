@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lightning.pytorch import Trainer
+from torch import Tensor
 
 from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.data import ImageDataModule
@@ -57,8 +58,15 @@ def restore(trained: Trained, data: ImageDataModule) -> Restored:
     bounds.setup(trainer, model, "validate")
     if state := trained.checkpoint.get("callbacks", {}).get(bounds.state_key):
         bounds.load_state_dict(state)
-    model.load_state_dict(trained.checkpoint["state_dict"])
+    trained.load_into(model.backbone)
     return Restored(data, model, bounds, trainer)
+
+
+def outputs_on_test_split(parts: Restored) -> Tensor:
+    """Return the network's float64 output for each test image, in order, on every rank."""
+    with ranks_end_together(parts.trainer):
+        parts.trainer.predict(parts.model, datamodule=parts.data, return_predictions=False)
+    return parts.model.row.outputs.gather()[0]
 
 
 def restore_finished(trained: Trained) -> tuple[Restored, FrozenNetwork]:
@@ -67,6 +75,11 @@ def restore_finished(trained: Trained) -> tuple[Restored, FrozenNetwork]:
         raise InputError(
             f"The run in {trained.folder.path} has not finished. "
             "Repeat its fit command to resume it."
+        )
+    if not trained.is_final:
+        raise InputError(
+            f"{trained.path} does not hold the weights that the run's result describes. "
+            "Restore that file, or train again in a new --run_dir."
         )
     parts = restore(trained, trained.whole_data())
     if parts.trainer.world_size > 1:
@@ -92,9 +105,10 @@ def validate(trained: Trained) -> dict[str, float]:
     if vacuous := [key for key in metrics if status_of(key, record) == VACUOUS]:
         log.warning(f"Vacuous, since no less than the loss's range: {', '.join(vacuous)}.")
     # No fit has measured a network that was trained elsewhere, so these become its values.
-    if "trained_elsewhere" in stored and trained.folder.is_finished():
-        own = stored["checksums"], stored["config"]["bounds"], len(data.splits.heldout)
-        if own == (data.checksums, trained.config.settings["bounds"], metrics["heldout/count"]):
+    if "trained_elsewhere" in stored and trained.is_final:
+        same_settings = stored["config"]["bounds"] == trained.config.settings["bounds"]
+        is_whole = metrics["heldout/count"] == len(data.splits.heldout)
+        if same_settings and is_whole and stored["checksums"] == data.checksums:
             add_values(trained.folder, metrics)
     return metrics
 
@@ -111,49 +125,53 @@ def test(
     """
     if name is not None:
         _check_can_keep(trained, images, name)
-    place = expand_home(images or "")
-    about: dict[str, Any] = {"images": str(place.absolute())}
-
-    def named_data() -> ImageDataModule:
-        described, stated = trained.for_other_images()
-        own = trained.config.settings["data"].get("init_args", {})
-        found = read_labelled(place, described, own.get("label_column"))
-        with suppress(InputError, OSError):  # The training images need not be at hand.
-            seen = trained.whole_data().splits.seen
-            about["copies"] = int(copies_among(found, *seen).sum())
-        if about.get("copies"):
-            log.warning(f"{about['copies']:,} of these images are copies of training images.")
-        data = EvaluationImages(found, described)
-        data.preprocessing = described.preprocessing(stated)
-        return data
-
-    data, model, _, trainer = restore(
-        trained, trained.test_data() if images is None else named_data()
-    )
+    about: dict[str, Any] = {}
     if images is None:
-        trained.check_images(data, "test")
+        parts = restore(trained, trained.test_data())
+        trained.check_images(parts.data, "test")
         for line in selected_on_test(trained.record):
             log.warning(line)
+    else:
+        data, about = _further_test_set(trained, expand_home(images))
+        parts = restore(trained, data)
+    data, model, _, trainer = parts
     with ranks_end_together(trainer):
         trainer.test(model, datamodule=data, verbose=False)
-    if name is None:
-        return model.epoch_metrics
-    metrics = {k.replace("test/", f"test/{name}/", 1): v for k, v in model.epoch_metrics.items()}
-    if trainer.is_global_zero:
-        about["checksum"] = data.checksums["test"]
-        add_values(trained.folder, {**metrics, f"test_set_{name}": about})
+        if name is None:
+            return model.epoch_metrics
+        prefix = f"test/{name}"
+        metrics = {key.replace("test", prefix, 1): v for key, v in model.epoch_metrics.items()}
+        if trainer.is_global_zero:
+            about["checksum"] = data.checksums["test"]
+            add_values(trained.folder, {**metrics, f"test_set_{name}": about}, replacing=[prefix])
+        trainer.strategy.barrier()  # Then every rank can read them.
     return metrics
+
+
+def _further_test_set(trained: Trained, place: Path) -> tuple[ImageDataModule, dict[str, Any]]:
+    """Read labelled images for the run. Also return what the run keeps about them."""
+    described, stated = trained.for_other_images()
+    label_column = trained.config.settings["data"].get("init_args", {}).get("label_column")
+    found = read_labelled(place, described, label_column)
+    about: dict[str, Any] = {"images": str(place.absolute())}
+    with suppress(InputError, OSError):  # The training images need not be at hand.
+        about["copies"] = int(copies_among(found, *trained.whole_data().splits.seen).sum())
+    if about.get("copies"):
+        log.warning(f"{about['copies']:,} of these images are copies of training images.")
+    data = EvaluationImages(found, described)
+    data.preprocessing = described.preprocessing(stated)
+    return data, about
 
 
 def _check_can_keep(trained: Trained, images: str | Path | None, name: str) -> None:
     if images is None:
-        raise InputError("--name names a further test set. Give its folder as --images.")
+        raise InputError("--name names a further test set. Give its folder or file as --images.")
     if not TEST_SET_NAME.fullmatch(name) or f"test/{name}" in KEYS or name == "class_error":
         raise InputError(
             f"A test set cannot be called {name!r:.80}. Use up to 64 letters, digits, dots, dashes "
             "and underscores, and not a score's name, such as error."
         )
-    if not trained.folder.is_finished() or trained.path != trained.folder.checkpoint:
+    if not trained.is_final:
         raise InputError(
             "A run keeps named test sets only for its final weights. Give a finished run as "
             "--run_dir, or leave out --name."
@@ -168,15 +186,17 @@ def _record_of(trained: Trained, data: ImageDataModule) -> dict[str, Any]:
 @contained()
 def analyze(trained: Trained) -> "Analysis":
     """Measure every bound term at full budget, and save the findings in the run's folder."""
-    from lit_alt.analysis.full_budget import analyze_images  # matplotlib is slow to import.
+    # matplotlib is slow to import.
+    from lit_alt.analysis.analysis_result import check_may_save
+    from lit_alt.analysis.full_budget import analyze_images
     from lit_alt.reporting.report import write_report
 
+    check_may_save(trained.folder.path)  # Before the work, and not after it.
     (data, model, bounds, _), network = restore_finished(trained)
     folder, whole, copies = trained.folder, data.splits.heldout, data.left_out_of_bounds
     unseen = whole if copies.all() else whole.select((~copies).nonzero()[:, 0])
-    train, heldout = (
-        SplitImages.for_module(s, data, model) for s in (data.splits.labelled, unseen)
-    )
+    train = SplitImages.for_module(data.splits.labelled, data, model)
+    heldout = SplitImages.for_module(unseen, data, model)
     heldout.were_trained_on = bool(copies.all())
     counts = {"heldout/count": len(whole), "bound/heldout_count": len(unseen)}
     record = folder.read_result() | _record_of(trained, data) | counts
@@ -188,9 +208,11 @@ def analyze(trained: Trained) -> "Analysis":
         bounds.initial.layers.verified,
         notes=caveats(record),
         progress=trained.config["trainer.enable_progress_bar"] is not False,
+        label_noise=data.label_noise,
     )
     analysis = replace(analysis, run=record)
-    analysis.save(folder.path, epoch=trained.checkpoint["epoch"], checksums=data.checksums)
+    epoch = trained.checkpoint["epoch"]
+    analysis.save(folder.path, epoch=epoch, checksums=data.checksums, weights=trained.weights)
     with suppress(InputError):  # `report` says what is wrong, and the analysis is safe.
         write_report(folder.path)
     return analysis

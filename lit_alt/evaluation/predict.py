@@ -5,6 +5,7 @@ import io
 import logging
 import math
 import re
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,18 @@ from lit_alt.data.benchmarks import Benchmark
 from lit_alt.data.custom import NoTestSplit, holds_images, read_unlabelled
 from lit_alt.data.description import Description, EvaluationImages
 from lit_alt.errors import InputError, RunError
-from lit_alt.evaluation.evaluate import restore
+from lit_alt.evaluation.evaluate import outputs_on_test_split, restore
 from lit_alt.evaluation.trained import Trained
+from lit_alt.module.backbone_checks import are_probabilities
 from lit_alt.reporting.spreadsheet import as_text, for_excel
+from lit_alt.runs.inputs import check_not_input
 from lit_alt.training.process import contained
-from lit_alt.training.ranks import ranks_end_together
-from lit_alt.utils.files import expand_home, write_text
+from lit_alt.utils.files import check_is_ours, expand_home, write_text
 
 log = logging.getLogger(__name__)
 
+OF_SPLIT = "index", "label", "prediction", "confidence"
+OF_FILES = "file", "prediction", "confidence"
 PLAIN_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
 
 Row = dict[str, Any]
@@ -45,25 +49,34 @@ def predict(trained: Trained, images: str | Path | None, out: str | Path | None)
     path = expand_home(out or trained.folder.predictions)
     if path.suffix.lower() != ".csv":
         raise InputError(f"--out is {path}. Give a file whose name ends in .csv.")
-
-    found = _choose_images(trained, images)
-    if isinstance(found, Path):
-        found = _ImageFiles(found, *trained.for_other_images())
-    data, model, _, trainer = restore(trained, found)
-    with ranks_end_together(trainer):
-        trainer.predict(model, datamodule=data, return_predictions=False)
-    logits, labels = model.row.outputs.gather()
-    confidences, predictions = (values.tolist() for values in logits.softmax(dim=1).max(dim=1))
-    if isinstance(data, _ImageFiles):
-        rows, table = _file_table(data, predictions, confidences)
+    if out:
+        for settings in trained.checkpoint["config"], trained.config.settings:
+            check_not_input(path, settings, trained.folder)
     else:
-        columns = data.splits.test.ids.tolist(), labels.tolist(), predictions, confidences
-        names = "index", "label", "prediction", "confidence"
-        rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=False)]
-        lines = ("{},{},{},{:.6f}\n".format(*row.values()) for row in rows)
-        table = ",".join(names) + "\n" + "".join(lines)
-    if trainer.is_global_zero:
-        write_text(path, table)
+        check_is_ours(path, *(",".join(columns).encode() for columns in (OF_SPLIT, OF_FILES)))
+
+    data = _choose_images(trained, images)
+    if isinstance(data, Path):
+        data = _ImageFiles(data, *trained.for_other_images())
+    parts = restore(trained, data)
+    outputs = outputs_on_test_split(parts)
+    probabilities = outputs if are_probabilities(outputs) else outputs.softmax(dim=1)
+    confidences, predictions = (values.tolist() for values in probabilities.max(dim=1))
+    classes = (trained.description or Description.of(data)).class_names
+    if isinstance(data, _ImageFiles):
+        names = [classes[number] for number in predictions]
+        columns = dict(zip(OF_FILES, (data.files, names, confidences), strict=True))
+    else:
+        columns = _split_columns(data, classes, predictions, confidences)
+    # trainer.limit_predict_batches may have left images without a prediction.
+    cells = zip(*columns.values(), strict=False)
+    rows = [dict(zip(columns, row, strict=True)) for row in cells]
+    for row in rows:
+        if math.isnan(row["confidence"]):
+            image = row.get("file") or f"image {row['index']}"
+            raise RunError(f"The network's output for {image} is not finite.")
+    if parts.trainer.is_global_zero:
+        write_text(path, _as_csv(rows, classes))
         print(f"Predictions are in {path}")
     return rows
 
@@ -86,17 +99,34 @@ def _choose_images(trained: Trained, images: str | Path | None) -> ImageDataModu
     return root if absent and root.resolve() != own.resolve() and holds_images(root) else data
 
 
-def _file_table(
-    data: _ImageFiles, predictions: list[int], confidences: list[float]
-) -> tuple[list[Row], str]:
-    numbered = all(map(PLAIN_NUMBER.fullmatch, data.class_names))
-    rows, text = [], io.StringIO()
+def _split_columns(
+    data: ImageDataModule, classes: list[str], predictions: list[int], confidences: list[float]
+) -> dict[str, list[Any]]:
+    """Return the test split's columns. The user's own images also have files and class names."""
+    test = data.splits.test
+    labels = test.labels.tolist()
+    values = test.ids.tolist(), labels, predictions, confidences
+    columns: dict[str, list[Any]] = dict(zip(OF_SPLIT, values, strict=True))
+    if files := data.file_names("test"):
+        columns["file"] = files
+        columns["label_name"] = [classes[number] for number in labels]
+        columns["prediction_name"] = [classes[number] for number in predictions]
+    return columns
+
+
+def _as_csv(rows: list[Row], classes: list[str]) -> str:
+    """Lay out the rows so that a spreadsheet reads names as text, and numbers as numbers."""
+    numbered = all(map(PLAIN_NUMBER.fullmatch, classes))
+
+    def cell(column: str, value: Any) -> Any:
+        if isinstance(value, float):
+            return Decimal(f"{value:.6f}")  # As text it would be quoted.
+        if isinstance(value, str):
+            return int(value) if numbered and column != "file" else as_text(value)
+        return value
+
+    text = io.StringIO()
+    text.write(",".join(rows[0]) + "\n")
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    for file, prediction, confidence in zip(data.files, predictions, confidences, strict=False):
-        if math.isnan(confidence):
-            raise RunError(f"The network's output for {file} is not finite.")
-        name = data.class_names[prediction]
-        rows.append({"file": file, "prediction": name, "confidence": confidence})
-        cell = int(name) if numbered else as_text(name)
-        writer.writerow([as_text(file), cell, round(confidence, 6)])
-    return rows, for_excel("file,prediction,confidence\n" + text.getvalue())
+    writer.writerows([cell(column, value) for column, value in row.items()] for row in rows)
+    return for_excel(text.getvalue())

@@ -1,9 +1,11 @@
 """Opens a checkpoint, and rebuilds the network and the data that it was trained with."""
 
+import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +21,12 @@ from lit_alt.config.resolved import Config
 from lit_alt.data import Custom, ImageDataModule, Preprocessing, Split
 from lit_alt.data.description import Description
 from lit_alt.data.loaders import EVALUATION_BATCH_SIZE, batch_size_for
-from lit_alt.errors import InputError
+from lit_alt.errors import InputError, describe_fault
 from lit_alt.module.backbone_checks import try_evaluation
 from lit_alt.module.layout import set_layout
 from lit_alt.module.starting_weights import without_download
-from lit_alt.runs.checkpoint import read_checkpoint
+from lit_alt.module.views import with_views
+from lit_alt.runs.checkpoint import read_checkpoint, weights_checksum
 from lit_alt.runs.folder import RunFolder
 from lit_alt.training.build import make_data, prepared
 from lit_alt.training.process import contained
@@ -32,11 +35,23 @@ from lit_alt.utils.files import expand_home
 log = logging.getLogger(__name__)
 
 SPLITS = {"train": "labelled", "heldout": "heldout", "test": "test"}
+# Evaluation uses none of these parts, so plain ones stand in, and a run's own classes may be gone.
+WITHOUT_TRAINING = {
+    "model.regularizer": {"class_path": "lit_alt.regularizers.Standard"},
+    "model.optimizer": {"class_path": "torch.optim.SGD"},
+    "model.lr_schedule": "step",
+    "model.param_groups": None,
+}
+WITHOUT_TRAINING_OR_MEASURES = WITHOUT_TRAINING | {"bounds.measures": None}
 
 
 @dataclass(frozen=True)
 class Trained:
-    """A checkpoint's contents, with the run's settings as the caller has overridden them."""
+    """A checkpoint's contents, with the settings under which it is evaluated.
+
+    `config` has the caller's overrides, and stand-ins for the parts that only training uses. The
+    run's own settings are `checkpoint["config"]`.
+    """
 
     folder: RunFolder
     path: Path
@@ -52,6 +67,20 @@ class Trained:
     def dtype(self) -> torch.dtype:
         weights = (t for t in self.checkpoint["state_dict"].values() if t.is_floating_point())
         return next(weights, torch.empty(0)).dtype
+
+    @cached_property
+    def weights(self) -> str:
+        """The checksum of the weights, by which derived files name them."""
+        return weights_checksum(self.checkpoint["state_dict"])
+
+    @property
+    def is_final(self) -> bool:
+        """Whether these are the weights that the run's result describes."""
+        if not self.folder.is_finished():
+            return False
+        if recorded := self.folder.read_result().get("weights"):
+            return recorded == self.weights
+        return self.path == self.folder.checkpoint  # An earlier version recorded no checksum.
 
     @property
     def record(self) -> dict[str, Any]:
@@ -104,9 +133,30 @@ class Trained:
         elif data.checksums["test"] != stored["test"]:
             log.warning("These are not the test images that the run was tested on.")
 
+    def split(self, name: str) -> tuple[ImageDataModule, Split]:
+        """Return the run's data, and its "train", "heldout" or "test" images."""
+        if name not in SPLITS:
+            raise InputError(f"The split must be train, heldout or test, not {name!r}.")
+        data = prepared(self.test_data() if name == "test" else self.whole_data())
+        self.check_images(data, name)
+        return data, getattr(data.splits, SPLITS[name])
+
+    def load_into(self, backbone: nn.Module) -> None:
+        """Give a backbone the checkpoint's weights."""
+        state = copy.copy(self.checkpoint["state_dict"])  # A copy keeps the layers' versions.
+        for key in [key for key in state if not key.startswith("backbone.")]:
+            del state[key]
+        try:
+            nn.ModuleDict({"backbone": backbone}).load_state_dict(state)
+        except RuntimeError as error:
+            raise InputError(
+                f"model.backbone no longer fits the weights in {self.path}. "
+                f"{describe_fault(error)}. Restore the code that it was trained with."
+            ) from error
+
     @contained()
     def network(self) -> nn.Module:
-        """Rebuild the backbone with the checkpoint's weights. It needs none of the run's data."""
+        """Rebuild the classifier, with its weights and test views. It needs no data."""
         described = self.description or Description.of(prepared(self.whole_data()))
         network = Backbone(without_download(self.config.settings["model"]["backbone"])).build(
             described
@@ -116,19 +166,14 @@ class Trained:
         if described.resize:
             blank = described.preprocessing().normalize(blank, self.dtype)
         try_evaluation(network, blank, described.num_classes)
-        nn.ModuleDict({"backbone": network}).load_state_dict(
-            {k: v for k, v in self.checkpoint["state_dict"].items() if k.startswith("backbone.")}
-        )
-        return network.eval()
+        self.load_into(network)
+        return with_views(network, self.config["model.test_views"]).eval()
 
     @contained()
     def loader(self, split: str) -> DataLoader[tuple[Tensor, Tensor]]:
         """Return a loader of one split, as the network takes it and without augmentation."""
-        if split not in SPLITS:
-            raise InputError(f"The split must be train, heldout or test, not {split!r}.")
-        data = prepared(self.test_data() if split == "test" else self.whole_data())
-        self.check_images(data, split)
-        images = _NormalisedImages(getattr(data.splits, SPLITS[split]), data.transform, self.dtype)
+        data, chosen = self.split(split)
+        images = _NormalisedImages(chosen, data.transform, self.dtype)
         return DataLoader(images, batch_size_for(EVALUATION_BATCH_SIZE, data.normalised_shape))
 
 
@@ -152,14 +197,18 @@ def open_trained(
     files: Files = (),
     overrides: Overrides = None,
     ignore: Sequence[str] = (),
+    stand_ins: Mapping[str, Any] = WITHOUT_TRAINING_OR_MEASURES,
 ) -> Trained:
-    """Read a run's checkpoint. Files and overrides may not change its network or its splits."""
+    """Read a run's checkpoint. Files and overrides may not change its network or its splits.
+
+    `stand_ins` replace the settings that the caller does not use, whoever gave them.
+    """
     folder, path = _locate(run_dir, ckpt_path, as_paths(files))
     checkpoint = read_checkpoint(path)
     # The other Trainer keys describe the training job: its devices, limits and loggers.
     precision = checkpoint["config"]["trainer"]["precision"]
     stored = checkpoint["config"] | {"trainer": {"precision": precision}}
-    config = load_config(files, overrides, base=stored, ignore=ignore)
+    config = load_config(files, overrides, base=stored, ignore=ignore, fixed=stand_ins)
     if changes := changes_from(stored, config, "evaluate"):
         raise InputError(
             f"{path} was trained with other settings:\n{changes}\n"
