@@ -1,6 +1,5 @@
 import csv
 import shutil
-from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -110,7 +109,9 @@ def test_bad_normalisation_is_refused(capsys, flags, message):
 
 def test_a_named_test_set_is_kept_with_the_run(finished_run, capsys):
     run, test = lit_alt.load_run(shutil.copytree(finished_run, "run")), Digits(test_size=61)
-    for row, (image, label) in enumerate(zip(*astuple(test.splits.test), strict=True)):
+    for row, (image, label) in enumerate(
+        zip(test.splits.test.images, test.splits.test.labels, strict=True)
+    ):
         if label < 4:  # A test set may lack classes.
             Path(f"some/{label}").mkdir(parents=True, exist_ok=True)
             Image.fromarray(image[..., 0].numpy()).save(f"some/{label}/{row}.png")
@@ -129,9 +130,8 @@ def test_a_named_test_set_is_kept_with_the_run(finished_run, capsys):
 def test_a_named_test_set_is_searched_for_training_images(finished_run, tmp_path, capsys):
     run = lit_alt.load_run(shutil.copytree(finished_run, tmp_path / "run"))
     digits = Digits().splits
-    images, labels = (
-        torch.cat(pair) for pair in zip(*map(astuple, (digits.train, digits.test)), strict=True)
-    )
+    images = torch.cat([digits.train.images, digits.test.images])
+    labels = torch.cat([digits.train.labels, digits.test.labels])
     np.savez("all.npz", x=images.numpy(), y=labels.numpy())
     run.test(images="all.npz", name="all")
     assert main(["table", str(run.path)]) == 0
