@@ -40,6 +40,7 @@ FIT_KEYS = """\
   --bounds.measures [A,B]     Generalization measures to record, such as path_norm
   --bounds.every_n_epochs N   0 turns the bound terms off
   --checkpoint_minutes N      The least time between two checkpoints; by default every epoch
+  --harmless_edits HASHES     Go on with a run whose code was edited; its refusal gives HASHES
   --trainer.max_epochs N      The learning-rate schedule stretches to fit
   --trainer.devices N         DDP on N devices; every other Trainer argument works the same way"""
 

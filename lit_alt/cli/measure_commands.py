@@ -43,7 +43,7 @@ def certify(arguments: list[str]) -> None:
     trained = open_trained(folder, files=flags.files, overrides=flags.overrides)
     certificate = certificates.certify(trained, **vars(options))
     print(*map(printable, certificate_lines(certificate)), sep="\n")
-    print(f"\nThe certificate is in {folder / certificates.CERTIFICATE}")
+    print(f"\nThe certificate is in {trained.folder.certificate}")
     if trained.folder.report.exists():
         from lit_alt.reporting.report import write_report  # matplotlib is slow to import.
 

@@ -149,6 +149,7 @@ def _run_parser(has_optimizer_function: bool) -> LightningArgumentParser:
     parser.add_lightning_class_args(LightningDataModule, "data", subclass_mode=True)
     parser.add_class_arguments(GeneralizationBounds, "bounds", skip={"train_data"})
     parser.add_argument("--checkpoint_minutes", type=float, default=0.0)
+    parser.add_argument("--harmless_edits", type=str)
     return parser
 
 

@@ -15,6 +15,7 @@ NO_DEFAULT: Any = object()
 class Affects(IntEnum):
     """What a change of a setting changes. Each level includes those below it."""
 
+    COMMAND = -1  # It is an instruction to one command, and never tells two runs apart.
     NOTHING = 0  # Only where and how fast a run goes, or what it shows. It may change on a resume.
     RUN = 1  # Which run of an experiment this is, or what it writes. Tables pool over it.
     EXPERIMENT = 2  # The result. An evaluation of the finished run may still override it.
@@ -46,6 +47,7 @@ class Setting:
 SETTINGS = {
     "seed_everything": Setting(Affects.RUN),
     "checkpoint_minutes": Setting(Affects.NOTHING, default=0.0),
+    "harmless_edits": Setting(Affects.COMMAND, default=None),
     # Data
     "data.class_path": Setting(Affects.WEIGHTS),
     "data.root": Setting(Affects.NOTHING),

@@ -11,11 +11,12 @@ from lit_alt.module.starting_weights import sha256_of, weights_file
 from lit_alt.runs.default_folder import HASH_LENGTH, RUNS
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import digest, without_added_defaults
-from lit_alt.runs.validity import verdict
 from lit_alt.training.build import instantiate, make_data, prepared
 from lit_alt.training.checkpoint_io import SafeCheckpointIO
+from lit_alt.training.lineage import trace_lineage
 from lit_alt.training.process import contained
-from lit_alt.training.result import build_result
+from lit_alt.training.result import build_result, with_provenance
+from lit_alt.training.same_run import check_same_origins, origins_of
 from lit_alt.training.trainer import build_trainer
 
 log = logging.getLogger(__name__)
@@ -77,6 +78,7 @@ def _check_same_run(folder: RunFolder, config: Config) -> None:
     if changes := changes_from(result["config"], config, "resume"):
         raise InputError(f"{folder.path} has other settings:\n{changes}\nGive a new run_dir.")
     prepared(make_data(config, result)).check_same_images(result["checksums"])
+    check_same_origins(folder, result, config, origins_of(config), flag="run_dir")
 
 
 def _check_same_weights(folder: RunFolder, source: str | None) -> None:
@@ -102,20 +104,23 @@ def _record(config: Config, folder: RunFolder) -> None:
         )
     model.run_config = config.settings
     trainer = build_trainer(arguments | ALONE, [], logger=None)
+    model.provenance = {"origins": origins_of(config), "corrections": data.corrections()}
     data.prepare_data()
+    trace_lineage(model, data, checkpoint=None)
     trainer.test(model, datamodule=data, verbose=False)
 
     no_epoch = {"epoch": -1, "train/count": len(data.splits.labelled)}
     result = build_result(trainer, data, [no_epoch], model.epoch_metrics, planned_steps=0)
     del result["train/count"]
-    origin = {"trained_elsewhere": True, "init_from": model.starting_weights}
-    result |= {**origin, "config": config.settings}
+    origin = {"trained_elsewhere": True}
+    result = with_provenance(result | origin, model, model.state_dict())
     # The weights before training are unknown, so norms will be distances from 0.
     callbacks = {bounds.state_key: {"initial": None}}
     checkpoint = {"epoch": -1, "state_dict": model.state_dict(), "callbacks": callbacks, **origin}
     model.on_save_checkpoint(checkpoint)
+    checkpoint["kept_checkpoint"] = False
     with folder.locked():
         folder.write_config(config.as_yaml())
         SafeCheckpointIO().save_checkpoint(checkpoint, folder.checkpoint)
-        folder.write_result(result | {"validity": verdict(result)})
+        folder.write_result(result)
     log.info(f"{folder.path} now holds {config['model.init_from']}, as a run trained elsewhere.")

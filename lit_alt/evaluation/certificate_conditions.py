@@ -1,83 +1,55 @@
 """Finds out from a run's record what shaped its network, and refuses what would void a bound."""
 
-import os
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from lit_alt.data import ImageDataModule, Split
+from lit_alt.config.settings import setting
+from lit_alt.data import ImageDataModule
 from lit_alt.data.description import Description
 from lit_alt.data.splits import is_unbalanced
 from lit_alt.errors import InputError
-from lit_alt.evaluation.trained import Trained, open_trained
-from lit_alt.runs.folder import RunFolder
-from lit_alt.runs.identity import flatten
-from lit_alt.runs.validity import heldout_uses
-from lit_alt.training.build import prepared
-from lit_alt.utils.files import expand_home
+from lit_alt.evaluation.trained import Trained
+from lit_alt.runs.identity import differences, digest, experiment_settings
+from lit_alt.runs.manifest import SweepFolder
+from lit_alt.training.lineage import History, RunImages, history_of
 
 
-@dataclass
-class History:
-    """All that is known to have shaped a network.
+def traced_history(trained: Trained, data: ImageDataModule, whom: str) -> History:
+    """Return all that shaped a run's weights, or refuse if a part of it cannot be told."""
+    history = history_of(trained.checkpoint, RunImages.of(data))
+    if history.untraced:
+        raise refusal(
+            f"the {whom}'s history cannot be traced, since {history.untraced[0]}. "
+            "Restore that run and its data, or train from scratch."
+        )
+    return history
 
-    Attributes:
-        seen: The images on which it, or a run that it derives from, was trained or selected.
-        runs: The folders of those runs.
-        unknown: A name for each source of weights whose own history cannot be read.
-        starts: What the runs recorded of those of their `init_from` that are such sources.
-    """
 
-    seen: list[Split] = field(default_factory=list)
-    runs: set[Path] = field(default_factory=set)
-    unknown: list[str] = field(default_factory=list)
-    starts: list[dict[str, Any]] = field(default_factory=list)
+def tuning_choices(trained: Trained) -> int:
+    """Count the experiments of the run's sweep among which its validation error could choose."""
+    config, folder = trained.checkpoint["config"], trained.folder.path.resolve()
+    entries = SweepFolder(folder.parent).read_manifest()[1]
+    if not any(Path(entry.folder).name == folder.name for entry in entries):
+        return 1
+    rivals = [config, *(entry.config for entry in entries if _is_rival(config, entry.config))]
+    return len({digest(experiment_settings(rival)) for rival in rivals})
 
-    def add(self, trained: Trained, data: ImageDataModule) -> "History":
-        """Add a run, and each run that its settings name, as `init_from` or as a teacher."""
-        path, result = trained.folder.path, trained.folder.read_result()
-        self.runs.add(path.resolve())
-        self.seen += filter(None, data.splits.seen)
-        if heldout_uses(result):
-            self.seen.append(data.splits.heldout)
-        settings = dict(flatten({"model": result["config"]["model"]}))
-        for key, value in settings.items():
-            is_followed = isinstance(value, str) and self._follow(value, data)
-            if value and not is_followed and _may_bring_weights(key, str(value)):
-                self.unknown.append(f"What {path.resolve().name} took from {key} ({value})")
-                if key == "model.init_from":
-                    self.starts.append(result.get("init_from", {}))
-        return self
 
-    def _follow(self, setting: str, child: ImageDataModule) -> bool:
-        """Add the run to which a setting leads. Returns whether its images could be compared."""
-        place = expand_home(setting)
-        folder = place.parent.parent if place.parent.name == "checkpoints" else place
-        if not os.path.isfile(RunFolder(folder).checkpoint):  # noqa: PTH113 (any text may come)
-            return False
-        if folder.resolve() in self.runs:
-            return True
-        try:
-            parent = open_trained(folder)
-            data = prepared(parent.whole_data())
-            parent.check_images(data, "train")
-            self.add(parent, data)
-        except InputError:  # Its data, or one of its classes, is gone.
-            self.runs.add(folder.resolve())
-            return False
-        return are_comparable(data, child)
+def _is_rival(config: dict[str, Any], other: dict[str, Any]) -> bool:
+    """Whether another experiment is the same method on the same images, with other settings."""
+    return not any(
+        key == "model.regularizer.class_path"
+        or (key.startswith("data.") and not setting(key).recipe)
+        for key in differences(config, other, "pool")
+    )
 
 
 def are_comparable(first: ImageDataModule, second: ImageDataModule) -> bool:
     """Whether an image that both hold is sure to have the same pixels in both."""
     if Description.of(first).image_shape != Description.of(second).image_shape:
         return False
-    if all(_example(data).dtype == torch.uint8 for data in (first, second)):
-        return True
-    is_random = any(getattr(data.preprocessing, "is_random", False) for data in (first, second))
-    return not is_random and first.splits.source == second.splits.source
+    own, other = RunImages.of(first), RunImages.of(second)
+    return "random" not in (own.form, other.form) and own.can_be_matched_with(other)
 
 
 def check_labels(data: ImageDataModule) -> None:
@@ -96,6 +68,8 @@ def check_labels(data: ImageDataModule) -> None:
 
 def check_population(data: ImageDataModule, *keys: str) -> None:
     """Refuse the class-balanced subsets that `keys` ask for, if the data itself is unbalanced."""
+    if "class shares" in data.corrections():  # Its `train_size` keeps the classes' shares.
+        keys = tuple(key for key in keys if key != "train_size")
     if not any(getattr(data, key) for key in keys):
         return
     train, test = data.read()
@@ -114,14 +88,3 @@ def check_population(data: ImageDataModule, *keys: str) -> None:
 
 def refusal(reason: str) -> InputError:
     return InputError(f"The certificate would not be valid: {reason}")
-
-
-def _example(data: ImageDataModule) -> torch.Tensor:
-    return data.splits.train.batch(torch.arange(1))[0]
-
-
-def _may_bring_weights(key: str, value: str) -> bool:
-    """Whether a setting names weights, or a class that could load some unseen."""
-    if key in ("model.backbone.class_path", "model.regularizer.class_path"):
-        return not value.startswith("lit_alt.")
-    return key == "model.init_from"

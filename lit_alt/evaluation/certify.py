@@ -4,7 +4,6 @@ The network errs only where a surrogate errs, which is counted on training image
 surrogate never saw, or where the two differ, which is counted on unlabelled images.
 """
 
-import json
 import logging
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,17 +12,19 @@ import torch
 from torch import Tensor
 
 from lit_alt.data import ImageDataModule, Split
-from lit_alt.data.copies import copies_among, repeats_in
+from lit_alt.data.copies import repeats_in
 from lit_alt.data.custom import read_unlabelled
 from lit_alt.data.description import Description
 from lit_alt.errors import InputError, check_range
 from lit_alt.evaluation.certificate_conditions import (
-    History,
     are_comparable,
     check_labels,
     check_population,
     refusal,
+    traced_history,
+    tuning_choices,
 )
+from lit_alt.evaluation.certificate_store import check_can_keep, keep_certificate
 from lit_alt.evaluation.evaluate import restore_finished
 from lit_alt.evaluation.trained import Trained, open_trained
 from lit_alt.measures.encoder import DEFAULT_ENCODER, DEFAULT_SIZE, Encoder
@@ -31,37 +32,40 @@ from lit_alt.measures.frozen import FrozenNetwork
 from lit_alt.measures.images import SplitImages
 from lit_alt.measures.measure_list import shuffled_rows
 from lit_alt.measures.surrogate import FEWEST_FITTED, Classify, differ, fit_surrogate, winners
-from lit_alt.module.starting_weights import sha256_of
 from lit_alt.runs.folder import FORMAT_VERSION
-from lit_alt.runs.identity import flatten
-from lit_alt.runs.stored import add_values, is_run_folder, read_run
-from lit_alt.runs.validity import heldout_uses
+from lit_alt.runs.identity import digest, experiment_settings, flatten
+from lit_alt.runs.names import method_name
+from lit_alt.runs.stored import is_run_folder, read_run
+from lit_alt.runs.validity import TOLERATED_COPIES, own_heldout_uses
 from lit_alt.theory.concentration import check_delta, clopper_pearson_upper, surrogate_certificate
+from lit_alt.training.lineage import History, marks_in
 from lit_alt.training.process import contained
-from lit_alt.utils.files import expand_home, write_text
+from lit_alt.utils.files import expand_home
 
 log = logging.getLogger(__name__)
 
-CERTIFICATE = "certificate.json"
-# Public data sets, CIFAR-100 among them, have a few of their training images in their test split.
-TOLERATED_COPIES = 0.01
 ASSUMPTIONS = (
     "The training images and the unlabelled images are independent draws from one population, and "
     "the training labels are true. Only exact copies were looked for.",
     "Nobody chose the network or its settings by looking at the unlabelled images, or at its "
     "error on them.",
-    "The surrogate and its settings were chosen beforehand. To report the best of k certificates, "
-    "give each a k-th of delta.",
+    "The surrogate and its settings were chosen beforehand.",
 )
 
 
 class Surrogate(NamedTuple):
-    """A second classifier, what shaped it, and the training images on which it is counted."""
+    """A second classifier, what shaped it, and the training images on which it is counted.
+
+    `label` is the same for the surrogates of an experiment's seeds. `choices` counts the
+    candidates from which images that the certificate uses may have chosen it.
+    """
 
     name: str
+    label: str
     classify: Classify
     history: History
     counted: Split
+    choices: int = 1
 
 
 @contained()
@@ -79,15 +83,17 @@ def certify(
         check_range("max_images", max_images, FEWEST_FITTED)
     (data, *_), network = restore_finished(trained)
     check_labels(data)
+    check_can_keep(trained.folder)
     check_population(data, "train_size", "labelled_size")
     source, unlabelled = _unlabelled(trained, data, images)
-    history = History().add(trained, data)
+    history = traced_history(trained, data, "network")
+    unlabelled = _one_of_each_group(unlabelled)
     tolerated = TOLERATED_COPIES if images is None else 0
     seen = _copies(unlabelled, history, "network", tolerated)
 
     surrogate = str(surrogate or DEFAULT_ENCODER)
     if is_run_folder(expand_home(surrogate)):
-        second = _other_run(expand_home(surrogate), trained, data, max_images)
+        second = _other_run(expand_home(surrogate), trained, history, data, max_images)
     else:
         encoder = Encoder(surrogate, encoder_size or DEFAULT_SIZE, network.device)
         second = _head_on(encoder, data.splits.labelled, max_images)
@@ -100,7 +106,7 @@ def certify(
     errs = differ(second.classify(_pixels(counted)), counted.labels)
     # An image that is not a fresh draw is no evidence, so it counts against the network.
     stale = (
-        copies_among(counted, *second.history.seen) | repeats_in(counted),
+        second.history.has_met(counted) | repeats_in(counted),
         seen | repeats_in(unlabelled),
     )
     errors, disagreements = int((errs | stale[0]).sum()), int((differs | stale[1]).sum())
@@ -109,32 +115,42 @@ def certify(
             f"{copies:,} images are copies of others, and count as errors or disagreements."
         )
 
+    choices = second.choices
+    if images is None and data.splits.val:
+        choices *= tuning_choices(trained)
+    share = delta / choices
     unseen = "the unlabelled images"
     certificate = {
         "format_version": FORMAT_VERSION,
-        "bound": surrogate_certificate(errors, len(counted), disagreements, len(rows), delta),
-        "surrogate_term": clopper_pearson_upper(errors, len(counted), delta / 2),
-        "disagreement_term": clopper_pearson_upper(disagreements, len(rows), delta / 2),
+        "bound": surrogate_certificate(errors, len(counted), disagreements, len(rows), share),
+        "surrogate_term": clopper_pearson_upper(errors, len(counted), share / 2),
+        "disagreement_term": clopper_pearson_upper(disagreements, len(rows), share / 2),
         "delta": delta,
+        "choices": choices,
         "errors": errors,
         "n": len(counted),
         "disagreements": disagreements,
         "u": len(rows),
         "copies": copies,
         "surrogate": second.name,
+        "surrogate_label": second.label,
         "images": source,
+        "grouped": data.splits.labelled.groups is not None,
+        "weights": trained.weights,
         "assumptions": [
             *ASSUMPTIONS,
-            *(f"{line} owes nothing to {unseen}." for line in history.unknown),
             *(
-                f"{line} owes nothing to {unseen}, to the images on which the surrogate is "
-                "counted, or to the network."
-                for line in second.history.unknown
+                f"What the network took from {name} owes nothing to {unseen}."
+                for name in history.assumed
+            ),
+            *(
+                f"What the surrogate took from {name} owes nothing to {unseen}, to the images on "
+                "which it is counted, or to the network."
+                for name in second.history.assumed
             ),
         ],
     }
-    write_text(trained.folder.path / CERTIFICATE, json.dumps(certificate, indent=2) + "\n")
-    add_values(trained.folder, {"certificate/bound": certificate["bound"]})
+    keep_certificate(trained.folder, certificate)
     return certificate
 
 
@@ -143,7 +159,7 @@ def _unlabelled(
 ) -> tuple[str, Split]:
     """Return a name for the unlabelled images, and the images. Nothing reads their labels."""
     if images is None:
-        if uses := heldout_uses(trained.folder.read_result()):
+        if uses := own_heldout_uses(trained.record):
             raise refusal(f"{uses[0]}. Give other unlabelled images with --images.")
         if data.splits.val:
             return "the validation split", data.splits.val
@@ -159,7 +175,7 @@ def _unlabelled(
 
 
 def _copies(unlabelled: Split, history: History, whom: str, tolerated: float) -> Tensor:
-    copies = copies_among(unlabelled, *history.seen)
+    copies = history.has_met(unlabelled)
     if copies.double().mean() > tolerated:
         raise refusal(
             f"{int(copies.sum()):,} of the {len(copies):,} unlabelled images are images on which "
@@ -170,18 +186,26 @@ def _copies(unlabelled: Split, history: History, whom: str, tolerated: float) ->
 
 def _head_on(encoder: Encoder, labelled: Split, most: int | None) -> Surrogate:
     """Fit a head on one half of the training images, to be counted on the other."""
-    order = shuffled_rows(len(labelled))
-    fitted, counted = (labelled.select(order[start::2][:most]) for start in (0, 1))
+    draws = _one_of_each_group(labelled)
+    order = shuffled_rows(len(draws))
+    fitted, counted = (draws.select(order[start::2][:most]) for start in (0, 1))
     classify = fit_surrogate(encoder, _pixels(fitted), fitted.labels)
-    unknown = f"The pretrained encoder {encoder.name}"
+    assumed = f"the pretrained encoder {encoder.name}"
     if "dinov2" in encoder.name.lower():
-        unknown += ", whose training data was gathered with the help of CIFAR and other sets,"
-    name = f"a head on {encoder.name} at {encoder.size} pixels, fitted on {len(fitted):,} images"
-    return Surrogate(name, classify, History([fitted], unknown=[unknown]), counted)
+        assumed += ", whose training data was gathered with the help of CIFAR and other sets,"
+    label = f"a head on {encoder.name} at {encoder.size} pixels"
+    history = History(marks_in([fitted]), assumed=[assumed])
+    return Surrogate(
+        f"{label}, fitted on {len(fitted):,} images", label, classify, history, counted
+    )
 
 
 def _other_run(
-    folder: Path, certified: Trained, data: ImageDataModule, most: int | None
+    folder: Path,
+    certified: Trained,
+    network_history: History,
+    data: ImageDataModule,
+    most: int | None,
 ) -> Surrogate:
     """Count another run on those training images that it was neither trained nor selected on."""
     shared = ["trainer.accelerator"]
@@ -200,19 +224,16 @@ def _other_run(
             "transforms, which cannot be matched by content. Train it on the run's data."
         )
     check_population(own, "train_size")
-    history, labelled = History().add(trained, own), data.splits.labelled
-    hashes = [start.get("sha256") for start in history.starts]
-    if certified.folder.path.resolve() in history.runs or sha256_of(certified.path) in hashes:
+    history = traced_history(trained, own, "surrogate")
+    # An adopted network is also the plain file that it came from.
+    names = network_history.ancestors if "trained_elsewhere" in certified.checkpoint else []
+    if {certified.weights, *names} & {*history.ancestors}:
         raise refusal(
             f"the surrogate {folder} is the network itself, or derives from it through "
             "model.init_from or as its student. Train a surrogate from scratch."
         )
-    if any(start.get("run", {}).get("source") == own.splits.source for start in history.starts):
-        raise refusal(
-            f"the surrogate {folder} began from a run on the same data, which can no longer be "
-            "opened to tell which images it saw. Train a surrogate from scratch."
-        )
-    fresh = (~copies_among(labelled, *history.seen)).nonzero()[:, 0]
+    labelled = _one_of_each_group(data.splits.labelled)
+    fresh = (~history.has_met(labelled)).nonzero()[:, 0]
     if not len(fresh):
         raise refusal(
             f"the surrogate {folder} was trained or selected on every training image of the run, "
@@ -220,7 +241,16 @@ def _other_run(
             "early stopping."
         )
     counted = labelled.select(fresh[shuffled_rows(len(fresh))[:most]])
-    return Surrogate(f"the run {folder.absolute()}", _classifier(network, own), history, counted)
+    settings = experiment_settings(trained.checkpoint["config"])
+    label = f"a run of {method_name(settings)} ({digest(settings)[:6]})"
+    choices = tuning_choices(trained) if own.splits.val else 1
+    classify = _classifier(network, own)
+    return Surrogate(f"the run {folder.absolute()}", label, classify, history, counted, choices)
+
+
+def _one_of_each_group(split: Split) -> Split:
+    """Keep one image of each group, such as a patient, since only groups are independent draws."""
+    return split if split.groups is None else split.select((~repeats_in(split)).nonzero()[:, 0])
 
 
 def _classifier(network: FrozenNetwork, data: ImageDataModule) -> Classify:

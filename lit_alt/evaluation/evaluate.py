@@ -12,7 +12,7 @@ from torch import Tensor
 
 from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.data import ImageDataModule
-from lit_alt.data.copies import copies_among
+from lit_alt.data.copies import has_any_mark
 from lit_alt.data.custom import read_labelled
 from lit_alt.data.description import EvaluationImages
 from lit_alt.errors import InputError
@@ -25,9 +25,10 @@ from lit_alt.reporting.summary import bound_caveats, caveats
 from lit_alt.runs.stored import add_values
 from lit_alt.runs.validity import VACUOUS, selected_on_test, status_of
 from lit_alt.training.build import instantiate
+from lit_alt.training.lineage import RunImages, listed_images
 from lit_alt.training.process import contained
 from lit_alt.training.ranks import check_relaunchable, ranks_end_together
-from lit_alt.training.result import facts_about_splits
+from lit_alt.training.result import SPLIT_FLAGS, facts_about_splits
 from lit_alt.training.trainer import build_trainer
 from lit_alt.utils.files import expand_home
 
@@ -94,12 +95,13 @@ def validate(trained: Trained) -> dict[str, float]:
     """Return the held-out error and the bound terms. Warn of each bound that does not certify."""
     data, model, _, trainer = restore(trained, trained.whole_data())
     trained.check_images(data, "train")
+    record = _record_of(trained, data)
     with ranks_end_together(trainer):
         trainer.validate(model, datamodule=data, verbose=False)
     metrics, stored = model.epoch_metrics, trained.checkpoint
     if not (metrics and trainer.is_global_zero):
         return metrics
-    record = _record_of(trained, data) | metrics
+    record |= metrics
     for line in bound_caveats(record):
         log.warning(line)
     if vacuous := [key for key in metrics if status_of(key, record) == VACUOUS]:
@@ -155,7 +157,8 @@ def _further_test_set(trained: Trained, place: Path) -> tuple[ImageDataModule, d
     found = read_labelled(place, described, label_column)
     about: dict[str, Any] = {"images": str(place.absolute())}
     with suppress(InputError, OSError):  # The training images need not be at hand.
-        about["copies"] = int(copies_among(found, *trained.whole_data().splits.seen).sum())
+        own = listed_images(trained.checkpoint) or RunImages.of(trained.whole_data())
+        about["copies"] = int(has_any_mark(found, own.trained).sum())
     if about.get("copies"):
         log.warning(f"{about['copies']:,} of these images are copies of training images.")
     data = EvaluationImages(found, described)
@@ -179,8 +182,9 @@ def _check_can_keep(trained: Trained, images: str | Path | None, name: str) -> N
 
 
 def _record_of(trained: Trained, data: ImageDataModule) -> dict[str, Any]:
-    """Return the run's record, with the splits as they are in this evaluation."""
-    return trained.record | {"test_is_rebalanced": False} | facts_about_splits(data)
+    """Return the run's record for these splits. Call it before anything counts their copies."""
+    lineage = trained.trace_lineage(data)
+    return trained.record | lineage | dict.fromkeys(SPLIT_FLAGS, False) | facts_about_splits(data)
 
 
 @contained()
@@ -193,13 +197,14 @@ def analyze(trained: Trained) -> "Analysis":
 
     check_may_save(trained.folder.path)  # Before the work, and not after it.
     (data, model, bounds, _), network = restore_finished(trained)
+    record = trained.folder.read_result() | _record_of(trained, data)
     folder, whole, copies = trained.folder, data.splits.heldout, data.left_out_of_bounds
     unseen = whole if copies.all() else whole.select((~copies).nonzero()[:, 0])
     train = SplitImages.for_module(data.splits.labelled, data, model)
     heldout = SplitImages.for_module(unseen, data, model)
     heldout.were_trained_on = bool(copies.all())
     counts = {"heldout/count": len(whole), "bound/heldout_count": len(unseen)}
-    record = folder.read_result() | _record_of(trained, data) | counts
+    record |= counts
     analysis = analyze_images(
         network,
         train,

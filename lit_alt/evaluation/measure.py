@@ -38,6 +38,7 @@ def measure(
         defaults = {"bounds.measures": DEFAULT_MEASURES}
         trained = replace(trained, config=load_config((), defaults, base=trained.config.settings))
     (data, model, bounds, _), network = restore_finished(trained)
+    trained.trace_lineage(data)
     train, heldout = SplitImages.of_both_sides(data, model)
     found = bounds.measure_list.by_measure(
         network, train, heldout, final=True, strict=True, note=log.warning

@@ -29,6 +29,7 @@ from lit_alt.module.views import with_views
 from lit_alt.runs.checkpoint import read_checkpoint, weights_checksum
 from lit_alt.runs.folder import RunFolder
 from lit_alt.training.build import make_data, prepared
+from lit_alt.training.lineage import RunImages, inheritance
 from lit_alt.training.process import contained
 from lit_alt.utils.files import expand_home
 
@@ -75,12 +76,19 @@ class Trained:
 
     @property
     def is_final(self) -> bool:
-        """Whether these are the weights that the run's result describes."""
-        if not self.folder.is_finished():
+        """Whether these are the weights that the finished run's result is of."""
+        if self.checkpoint["kept_checkpoint"] or not self.folder.is_finished():
             return False
-        if recorded := self.folder.read_result().get("weights"):
-            return recorded == self.weights
-        return self.path == self.folder.checkpoint  # An earlier version recorded no checksum.
+        result = self.folder.read_result()
+        if "weights" in result:
+            return result["weights"] == self.weights
+        return all(result[key] == self.checkpoint[key] for key in ("epoch", "checksums"))
+
+    def trace_lineage(self, data: ImageDataModule) -> dict[str, Any]:
+        """Tell the run's data which images its starting weights had met. Returns their record."""
+        inherited = inheritance(self.checkpoint, RunImages.of(data))
+        data.inherited_marks = inherited.marks
+        return {"lineage": inherited.summary()}
 
     @property
     def record(self) -> dict[str, Any]:
@@ -88,12 +96,12 @@ class Trained:
         result: dict[str, Any] = {}
         with suppress(InputError):  # An unfinished run has none.
             result = self.folder.read_result()
-        known = ("config", "init_from", "trained_elsewhere")
+        known = ("config", "init_from", "trained_elsewhere", "lineage", "kept_checkpoint")
         return {
             "sizes": {"val": self.config.settings["data"].get("init_args", {}).get("val_size")},
+            "stopped_early": self.checkpoint.get("should_stop"),
             **{key: value for key, value in result.items() if "/" not in key},
             **{key: self.checkpoint[key] for key in known if key in self.checkpoint},
-            "kept_checkpoint": self.path.name != self.folder.checkpoint.name,
             "heldout_is_a_prefix": False,
         }
 

@@ -110,6 +110,7 @@ class Classifier(LightningModule):
             regularizer.on_network_ready(backbone)
         # Set by `fit`, which saves it in checkpoints and sends whole rows to the loggers itself.
         self.run_config: dict[str, Any] | None = None
+        self.provenance: dict[str, Any] = {}  # Likewise: the code and images behind the weights.
         self.row = EpochRow()
         self.build_optimizer = optimizer
         self.total_steps: float = 0  # Known once there is a Trainer.
@@ -200,6 +201,8 @@ class Classifier(LightningModule):
         # Here rather than in a callback, so that a weights-only checkpoint has these too.
         if self.run_config is not None:
             checkpoint.update(
+                self.provenance,
+                kept_checkpoint=True,  # By a callback. The run's own checkpoint says otherwise.
                 format_version=FORMAT_VERSION,
                 config=self.run_config,
                 checksums=self.data.checksums,

@@ -9,6 +9,7 @@ from lit_alt.runs.validity import (
     NOT_CERTIFIED,
     VACUOUS,
     broken_conditions,
+    other_population,
     selected_on_test,
     status_of,
 )
@@ -32,10 +33,7 @@ def caveats(result: Mapping[str, Any]) -> list[str]:
     if result["subset"]:
         found.append(f"Subset: the run used less than the official {result['dataset']} splits.")
     if result["stopped_early"]:
-        found.append(
-            "Stopped early: the learning-rate schedule did not run to its end. "
-            "If the held-out split decided that, the bounds certify nothing."
-        )
+        found.append("Stopped early: the learning-rate schedule did not run to its end.")
     if noise := result["config"]["data"].get("init_args", {}).get("label_noise"):
         found.append(f"Label noise: each training label was redrawn with probability {noise}.")
     sampled, labelled = result.get("bound/train_count"), result["sizes"]["labelled"]
@@ -55,14 +53,16 @@ def bound_caveats(result: Mapping[str, Any]) -> list[str]:
     if count < (size := sizes["val"] or sizes["test"]):
         found.append(f"The held-out values are for a sample of {count:,} of the {size:,} images.")
     if (copies := count - result["bound/heldout_count"]) > 0:
-        found.append(f"The bounds leave out repeats, and copies of training images: {copies:,}.")
+        found.append(f"The bounds leave out {_left_out(result)}: {copies:,}.")
     if result.get("copies_are_hidden"):
         found.append(
             "The bounds assume that no held-out image is a copy of a training image. The "
             "DataModule's random transforms would hide one."
         )
-    if "init_from" in result:
+    if _has_foreign_weights(result):
         found.append("The bounds assume that no held-out image had a part in model.init_from.")
+    if other := other_population(result):
+        found.append(f"The bounds are not on the test error. They hold for {other}.")
     return found
 
 
@@ -90,3 +90,18 @@ def closing_summary(result: Mapping[str, Any], folder: RunFolder) -> str:
     where = [f"Results are in {folder.path}", f"  {', '.join(names)}"]
     paragraphs = [f"{headline(result)}.", *caveats(result)], table, where
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def _left_out(result: Mapping[str, Any]) -> str:
+    repeats = "all but one image of each group" if result.get("heldout_is_grouped") else "repeats"
+    if result.get("init_from", {}).get("is_run"):
+        return f"{repeats}, images that model.init_from had met, and copies of training images"
+    return f"{repeats}, and copies of training images"
+
+
+def _has_foreign_weights(result: Mapping[str, Any]) -> bool:
+    """Whether the run, or a run that it comes from, began with weights from outside lit_alt."""
+    assumed = result.get("lineage", {}).get("assumed")
+    if assumed is None:
+        return "init_from" in result
+    return any(name.startswith("model.init_from") for name in assumed)

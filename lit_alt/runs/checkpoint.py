@@ -36,7 +36,7 @@ def read_checkpoint(path: Path, tensors: bool = True) -> dict[str, Any]:
             "Restore it from a copy, or train again in a new --run_dir."
         ) from error
     check_format_version(checkpoint, path)
-    return upgraded_checkpoint(checkpoint)
+    return upgraded_checkpoint(checkpoint, path)
 
 
 def weights_checksum(state_dict: Mapping[str, Any]) -> str:

@@ -3,7 +3,7 @@
 import glob
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from lit_alt.errors import InputError
 from lit_alt.runs.escaping import escaped
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import differences, without_added_defaults
+from lit_alt.runs.migrations import what_was_corrected
+from lit_alt.runs.origins import Origins
 from lit_alt.runs.stored import stored_config
 
 log = logging.getLogger(__name__)
@@ -21,35 +23,61 @@ log = logging.getLogger(__name__)
 RUNS = Path("runs")
 HASH_LENGTH = 8
 
-Config = dict[str, Any]
+Nested = dict[str, Any]
 
 
-def default_folder(
-    name: str,
-    config: Config,
-    add_defaults: Callable[[Config], Config],
-    what_was_corrected: Callable[[Config, Config], str] = lambda stored, given: "",
-) -> Path:
-    """A folder that is the same for the same settings, so that a repeated command resumes.
+def earlier_folders(
+    name: str, config: Nested, add_defaults: Callable[[Nested], Nested]
+) -> Iterator[RunFolder]:
+    """Yield the default folders that hold a run with these settings.
 
-    The hash changes when Lightning or a user's class gains an argument. An earlier folder is
-    then recognised by its settings, after `add_defaults` has filled in the new argument. If a
-    correction has changed the command's settings, its earlier folder is named in a warning.
+    A folder's name changes when Lightning or a user's class gains an argument. It is then
+    recognised by its settings, after `add_defaults` has filled in the new argument.
     """
-    text = OmegaConf.to_yaml(escaped(without_added_defaults(config)))
-    own = RUNS / f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:HASH_LENGTH]}"
-    siblings = sorted(RUNS.glob(f"{glob.escape(name)}-{'[0-9a-f]' * HASH_LENGTH}"))
-    if own in siblings:
-        return own
-    earlier = {sibling: stored_config(RunFolder(sibling)) for sibling in siblings}
-    for sibling, stored in earlier.items():
+    plain = _named(name, config)
+    if _has_begun(plain):
+        yield plain
+    for sibling, stored in _siblings(name):
+        if sibling.path == plain.path or not _has_begun(sibling):
+            continue
         # Adding defaults is slow and imports the run's classes, so most siblings are spared it.
         changed = differences(stored, config, "exact").values()
-        if stored and all(then is None or isinstance(then, list) for then, _ in changed):
+        if all(then is None or isinstance(then, list) for then, _ in changed):
             with suppress(InputError):  # Another run's faults are not this command's.
-                if not differences(add_defaults(stored), config, "exact"):
-                    return sibling
-    for sibling, stored in earlier.items():
-        if stored and (corrected := what_was_corrected(stored, config)):
-            log.warning(f"This starts a new run, and leaves {sibling} as it is.\n{corrected}")
-    return own
+                if not changed or not differences(add_defaults(stored), config, "exact"):
+                    yield sibling
+
+
+def new_folder(
+    name: str, config: Nested, corrections: Sequence[str], origins: Origins
+) -> RunFolder:
+    """Return the folder for a new run, which is the same whenever the command is repeated.
+
+    It is named for the settings and the corrections. If a run from other code or other starting
+    weights has that name, it is named for its origins too.
+    """
+    for sibling, stored in _siblings(name):
+        if explanation := what_was_corrected(stored, config):
+            log.warning(
+                f"This starts a new run, and leaves {sibling.path} as it is.\n{explanation}"
+            )
+    folder = _named(name, config, *corrections)
+    if _has_begun(folder):
+        return _named(name, config, *corrections, *origins.values())
+    return folder
+
+
+def _named(name: str, config: Nested, *more: str) -> RunFolder:
+    text = OmegaConf.to_yaml(escaped(without_added_defaults(config))) + "\n".join(more)
+    return RunFolder(RUNS / f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:HASH_LENGTH]}")
+
+
+def _siblings(name: str) -> Iterator[tuple[RunFolder, Nested]]:
+    """Yield the default folders of this name whose settings can be read, with those settings."""
+    for path in sorted(RUNS.glob(f"{glob.escape(name)}-{'[0-9a-f]' * HASH_LENGTH}")):
+        if stored := stored_config(RunFolder(path)):
+            yield RunFolder(path), stored
+
+
+def _has_begun(folder: RunFolder) -> bool:
+    return folder.is_finished() or folder.checkpoint.exists()

@@ -36,10 +36,12 @@ def is_under(key: str, sections: tuple[str, ...]) -> bool:
 
 
 def without_added_defaults(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Return the config without the optional keys that are at their default."""
+    """Return the config without the optional keys that are at their default, or of a command."""
     kept = {}
     for name, value in config.items():
         key = prefix + name
+        if setting(key).affects == Affects.COMMAND:
+            continue
         if is_optional(key) and value == _default(key) and setting(key).named_beside not in config:
             continue
         if isinstance(value, dict) and value:
@@ -100,6 +102,11 @@ def shared_part(settings: Settings) -> Settings:
 def digest(value: Any) -> str:
     """A short hash of plain data. It tells 1 from 1.0: as a limit, 1 is one batch and 1.0 all."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def file_origin(sha256: str) -> str:
+    """Return the short form in which a run's origins name a file's contents."""
+    return f"sha256:{sha256[:10]}"
 
 
 def is_config(config: Any) -> bool:

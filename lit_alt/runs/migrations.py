@@ -8,27 +8,112 @@ form. The files themselves are never rewritten. For a setting that a stored run 
 import inspect
 import json
 import pkgutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from lit_alt.runs.identity import OPTIMIZER, differences, flatten
+from lit_alt.keys import CERTIFICATE
+from lit_alt.runs.identity import METHOD, OPTIMIZER, differences, file_origin, flatten
 
 Record = dict[str, Any]
 
 FIRST_SPLIT_RULE = 1
+FIRST_RULE_WITH_CORRECTIONS = 3
+# Methods that train otherwise than they did in version 0.2, each with the settings that show it.
+METHOD_CORRECTIONS = {
+    "unmixed discrepancy": lambda flat: (
+        flat[f"{METHOD}.class_path"] == "lit_alt.regularizers.DiscrepancyPenalty"
+        and (flat.get("model.mixup") or flat.get("model.cutmix"))
+    ),
+    "float32 teacher": lambda flat: (
+        flat[f"{METHOD}.class_path"] == "lit_alt.regularizers.MeanTeacher"
+        and flat.get("trainer.precision") in ("bf16-true", "16-true")
+    ),
+    "one dropout mask": lambda flat: (
+        flat.get(f"{OPTIMIZER}.class_path") == "lit_alt.optimizers.SAM"
+        and (flat.get("model.backbone.dropout") or flat.get("model.backbone.drop_rate"))
+    ),
+}
 
 
-def upgraded_checkpoint(checkpoint: Record) -> Record:
+def upgraded_checkpoint(checkpoint: Record, path: Path) -> Record:
     """Return a stored checkpoint in today's form."""
-    checkpoint.setdefault("split_rule", FIRST_SPLIT_RULE)
+    _upgrade_any(checkpoint)
+    if "kept_checkpoint" not in checkpoint:
+        # A callback saves before the epoch's row is closed, and the run itself after it.
+        rows = checkpoint.get("rows") or [{}]
+        has_its_row = rows[-1].get("epoch") == checkpoint.get("epoch")
+        is_own = (has_its_row and path.name == "last.ckpt") or "trained_elsewhere" in checkpoint
+        checkpoint["kept_checkpoint"] = not is_own
     return checkpoint
 
 
 def upgraded_result(result: Record) -> Record:
     """Return the contents of a stored result.json in today's form."""
-    result.setdefault("split_rule", FIRST_SPLIT_RULE)
+    _upgrade_any(result)
     if "validity" not in result:
         result |= _heldout_facts_of_version_0_1(result)
+    if "lineage" not in result and "run" in _start_of(result):
+        result |= _lineage_of_version_0_2(result)
     return result
+
+
+def corrections_to_method(config: Record) -> list[str]:
+    """Name the ways in which these settings train otherwise than they did in version 0.2."""
+    flat = dict(flatten(config))
+    return [name for name, applies in METHOD_CORRECTIONS.items() if applies(flat)]
+
+
+def predates_corrections(record: Mapping[str, Any]) -> bool:
+    """Whether a run is from before the `corrections` that the same settings may have today."""
+    return record["split_rule"] < FIRST_RULE_WITH_CORRECTIONS
+
+
+def upgraded_certificate(certificate: Record) -> Record:
+    """Return a stored certificate in today's form."""
+    surrogate = certificate["surrogate"].partition(", fitted on")[0]
+    label = "a run" if surrogate.startswith("the run ") else surrogate
+    return {"choices": 1, "grouped": False, "surrogate_label": label} | certificate
+
+
+def upgraded_later_values(values: Record, certificate_file: Path) -> Record:
+    """Return a run's later values in today's form. Version 0.2 kept a certificate's bound alone."""
+    if CERTIFICATE in values and "certificate" not in values:
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+            stored = upgraded_certificate(json.loads(certificate_file.read_bytes()))
+            label = {"delta": stored["delta"], "surrogate": stored["surrogate_label"], "of": 1}
+            return values | {"certificate": label}
+    return values
+
+
+def _upgrade_any(record: Record) -> None:
+    record.setdefault("split_rule", FIRST_SPLIT_RULE)
+    start = _start_of(record)
+    if "run" in start:
+        start["is_run"] = True
+    if "sha256" in start:
+        record.setdefault("origins", {"model.init_from.sha256": file_origin(start["sha256"])})
+
+
+def _start_of(record: Record) -> Record:
+    start = record.get("init_from")
+    return start if isinstance(start, dict) else {}
+
+
+def _lineage_of_version_0_2(result: Record) -> Record:
+    """Version 0.2 recorded no images, but only how the run before it had drawn its splits."""
+    earlier = result["init_from"]["run"]
+    size = result["config"]["data"].get("init_args", {}).get("val_size", 0)
+    draw = [result["seed"], result["split_rule"]]
+    is_same_draw = size == earlier["val_size"] and draw == earlier["draw"]
+    is_same_data = earlier["source"] == result.get("source")
+    is_clean = is_same_data and not earlier["used_heldout"] and (is_same_draw or not size)
+    clause = "the run does not record which images the run of model.init_from had met"
+    facts: Record = {"lineage": {"untraced": [] if is_clean else [clause]}}
+    if is_same_data and earlier["used_heldout"] and size == earlier["val_size"] == 0:
+        facts["test_met_by_ancestors"] = result["sizes"]["test"]
+    return facts
 
 
 def _heldout_facts_of_version_0_1(result: Record) -> Record:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from lit_alt.runs.identity import METHOD, Settings, digest, experiment_settings, flatten
@@ -55,11 +56,16 @@ def label(name: str, settings: Settings) -> str:
     return ", ".join(parts)
 
 
-def wandb_groups(config: dict[str, Any]) -> dict[str, str]:
-    """Config keys for the dashboard to group by. Only seeds of one experiment share the last."""
+def wandb_groups(config: dict[str, Any], distinctions: Sequence[str] = ()) -> dict[str, str]:
+    """Config keys for the dashboard to group by. Only seeds of one experiment share the last.
+
+    `distinctions` are what sets the run apart beside its settings: its corrections and origins.
+    """
     settings = experiment_settings(config)
     data, method = data_name(settings), method_name(settings)
     if settings["data.class_path"] not in DATA_SETS:
         settings["data.root"] = dict(flatten(config)).get("data.root")
+    if distinctions:
+        settings["distinctions"] = list(distinctions)
     values = data, method, f"{data} · {method} · {digest(settings)}"
     return dict(zip(WANDB_GROUPS, values, strict=True))

@@ -25,6 +25,8 @@ from lit_alt.runs.identity import (
     is_config,
 )
 from lit_alt.runs.manifest import SweepFolder
+from lit_alt.runs.migrations import upgraded_later_values
+from lit_alt.runs.namesakes import tell_namesakes_apart
 from lit_alt.utils.files import read_error, write_error, write_text
 
 log = logging.getLogger(__name__)
@@ -48,6 +50,7 @@ class StoredRun:
     """A run as a table sees it, which may be finished, unfinished or only planned.
 
     `config` is empty if nothing says what the run was. With no `result`, `fault` says why.
+    `origins` holds further settings, which tell it from runs with the same config.
     """
 
     name: str
@@ -55,6 +58,7 @@ class StoredRun:
     config: dict[str, Any] = field(default_factory=dict)
     result: dict[str, Any] = field(default_factory=dict)
     fault: str = ""
+    origins: Settings = field(default_factory=dict)
 
     @property
     def seed(self) -> int:
@@ -66,7 +70,7 @@ class StoredRun:
 
     @cached_property
     def settings(self) -> Settings:
-        return experiment_settings(self.config)
+        return experiment_settings(self.config) | self.origins
 
 
 def find_runs(root: Path) -> list[StoredRun]:
@@ -84,6 +88,7 @@ def find_runs(root: Path) -> list[StoredRun]:
             runs.append(_found_run(path, root))
     if not runs:
         raise InputError(f"There are no runs in {root}. Give a folder that fit or sweep wrote.")
+    tell_namesakes_apart(runs)
     return runs
 
 
@@ -121,7 +126,8 @@ def checked_result(folder: RunFolder) -> dict[str, Any]:
     is_whole = all(isinstance(result.get(key), kind) for key, kind in RESULT_TYPES.items())
     if not (is_whole and _has_numbers(result) and is_config(result.get("config"))):
         raise InputError(f"{folder.result} is damaged: a value is missing, or is not a number.")
-    return result | {k: v for k, v in _later_values(folder, result).items() if k not in result}
+    later = upgraded_later_values(_later_values(folder, result), folder.certificate)
+    return result | {key: value for key, value in later.items() if key not in result}
 
 
 def is_current(derived: Mapping[str, Any], result: Mapping[str, Any]) -> bool:

@@ -11,6 +11,8 @@ from lit_alt.keys import CERTIFICATE, KEYS, describe
 Record = Mapping[str, Any]
 
 CERTIFIED, VACUOUS, NOT_CERTIFIED = "certified", "vacuous", "not certified"
+# Public data sets, CIFAR-100 among them, have a few of their training images in their test split.
+TOLERATED_COPIES = 0.01
 
 
 def broken_conditions(result: Record) -> list[str]:
@@ -26,16 +28,43 @@ def broken_conditions(result: Record) -> list[str]:
         count = result.get("heldout/count", 0)
         reasons.append(f"only the first {count:,} held-out images were evaluated")
     if 0 < size == result.get("copies", {}).get("heldout", 0):
-        reasons.append("every held-out image is a copy of a training image")
+        earlier = ", or of one that model.init_from had met" if "init_from" in result else ""
+        reasons.append(f"every held-out image is a copy of a training image{earlier}")
     if result.get("test_is_rebalanced") and not sizes.get("val"):
         reasons.append("data.test_size drew equal classes from a test set that has unequal ones")
     return [f"Not certified: {reason}." for reason in reasons]
 
 
 def heldout_uses(result: Record) -> list[str]:
-    """Return a clause for each way in which the held-out images had a part in the weights."""
+    """Return a clause for each way in which any held-out image may have shaped the weights.
+
+    Those that an ancestor is known to have met need none: they count as copies.
+    """
+    return own_heldout_uses(result) + result.get("lineage", {}).get("untraced", [])
+
+
+def own_heldout_uses(result: Record) -> list[str]:
+    """Return a clause for each way in which the run itself used its whole held-out split."""
     uses = [f"{how}, so the held-out split chose the weights" for how in _selections(result)]
-    return uses + _inherited_uses(result)
+    is_foreign = result.get("trained_elsewhere") and not result["init_from"].get("is_run")
+    if is_foreign and _val_size(result):  # It had no reason to spare the images that we set aside.
+        uses.append("the weights of model.init_from were trained or chosen on held-out images")
+    return uses
+
+
+def population(result: Record) -> str:
+    """Name the images on which the run's certified bounds hold."""
+    split = "validation" if result.get("sizes", {}).get("val") else "test"
+    if result.get("heldout_is_grouped"):
+        return f"images of new groups, one from each, like the groups of the {split} split"
+    return f"new images like those of the {split} split"
+
+
+def other_population(result: Record) -> str:
+    """Name the bounds' population if the test error is not about it, and else return ""."""
+    if result.get("test_has_other_shares"):
+        return f"{population(result)}, whose classes have other shares than the test split's"
+    return ""
 
 
 def status_of(key: str, result: Record) -> str:
@@ -64,14 +93,20 @@ def is_vacuous(key: str, result: Record) -> bool:
 
 
 def selected_on_test(result: Record) -> list[str]:
-    """Return a sentence if the test split was the held-out split, and chose the weights."""
-    selections = _selections(result) + _inherited_uses(result)
-    if result.get("sizes", {}).get("val") or not selections:
-        return []
-    return [
-        f"The test error was selected on, and is optimistic: {selections[0]}, and the held-out "
-        "split is the test split. Set data.val_size."
-    ]
+    """Return a sentence if the test images had a part in the weights, or in an ancestor's."""
+    sizes, selections = result.get("sizes", {}), _selections(result)
+    if selections and not sizes.get("val"):
+        return [
+            f"The test error was selected on, and is optimistic: {selections[0]}, and the held-out "
+            "split is the test split. Set data.val_size."
+        ]
+    met = result.get("test_met_by_ancestors", 0)
+    if met > TOLERATED_COPIES * sizes.get("test", 0):
+        return [
+            "The test error is optimistic: the weights of model.init_from were trained or "
+            f"selected on {met:,} of the test images."
+        ]
+    return []
 
 
 def verdict(result: Record) -> dict[str, Any]:
@@ -81,16 +116,6 @@ def verdict(result: Record) -> dict[str, Any]:
         "broken_conditions": broken_conditions(result),
         "test_selected_on": bool(selected_on_test(result)),
         "bounds": {key: status_of(key, result) for key in bounds},
-    }
-
-
-def lineage(result: Record) -> dict[str, Any]:
-    """Return what a run that starts from this one's weights must know of it."""
-    return {
-        "source": result.get("source"),
-        "draw": _draw(result),
-        "val_size": _val_size(result),
-        "used_heldout": bool(heldout_uses(result)),
     }
 
 
@@ -116,28 +141,6 @@ def _selections(result: Record) -> list[str]:
     return found
 
 
-def _inherited_uses(result: Record) -> list[str]:
-    clause = "the weights of model.init_from were trained or chosen on held-out images"
-    return [clause] if _began_with_heldout(result) else []
-
-
-def _began_with_heldout(result: Record) -> bool:
-    """Whether the weights of model.init_from are known to depend on this run's held-out split."""
-    size = _val_size(result)
-    earlier = result.get("init_from", {}).get("run")
-    if not earlier or earlier["source"] != result.get("source"):
-        # A network that was trained elsewhere had no reason to spare the images that we set aside.
-        return bool(size and result.get("trained_elsewhere"))
-    if size and (size, _draw(result)) != (earlier["val_size"], earlier["draw"]):
-        return True
-    return size == earlier["val_size"] and earlier["used_heldout"]
-
-
-def _draw(result: Record) -> list[Any]:
-    """Return what decides, beside their number, which images are set aside for validation."""
-    return [result.get("seed"), result.get("split_rule")]
-
-
 def _val_size(result: Record) -> int:
-    """Return the number of training images that the run's seed set aside for validation."""
+    """Return the number of training images that the run set aside for validation."""
     return result.get("config", {}).get("data", {}).get("init_args", {}).get("val_size", 0)

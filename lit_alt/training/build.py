@@ -20,16 +20,18 @@ from lit_alt.errors import InputError
 from lit_alt.module import Classifier
 from lit_alt.module.sample_images import initialize_from_data
 from lit_alt.module.starting_weights import load_matching, torchvision_weights, without_download
-from lit_alt.runs.checkpoint import read_checkpoint
-from lit_alt.runs.default_folder import default_folder
+from lit_alt.runs.default_folder import earlier_folders, new_folder
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
-from lit_alt.runs.migrations import what_was_corrected
+from lit_alt.runs.migrations import corrections_to_method, predates_corrections
 from lit_alt.runs.names import wandb_groups
+from lit_alt.runs.origins import Origins
 from lit_alt.runs.validity import Record
 from lit_alt.training.other_checkpoints import OtherCheckpoints
+from lit_alt.training.pretrained import check_agreement, normalise_as_declared
 from lit_alt.training.recorder import Recorder
 from lit_alt.training.resume import ResumeAtNextEpoch
+from lit_alt.training.same_run import has_same_origins, origins_of, stored_record
 from lit_alt.training.trainer import build_trainer
 from lit_alt.utils.lightning_fixes import SeparateEpochsLogs
 
@@ -53,12 +55,14 @@ class Parts:
 def build(config: Config) -> Parts:
     """Build the parts that train a run and record it in its folder."""
     check_length(config)
-    name, settings = f"{config.name}-seed{config.seed}", config.settings
-    folder = RunFolder(
-        config.run_dir or default_folder(name, settings, with_current_defaults, what_was_corrected)
-    )
-    data, model, bounds, arguments = instantiate(config, _stored_record(folder))
+    settings, origins = config.settings, origins_of(config)
+    folder = config.folder if config.run_dir else _earlier_run(config, origins)
+    stored = stored_record(folder) if folder else None
+    data, model, bounds, arguments = instantiate(config, stored)
+    corrections = stored.get("corrections", []) if stored else _corrections(config, data)
+    folder = folder or new_folder(_folder_name(config), settings, corrections, origins)
     model.run_config = settings
+    model.provenance = {"origins": origins, "corrections": corrections}
 
     saves = arguments["enable_checkpointing"] is not False
     recorder = Recorder(folder, saves, config["checkpoint_minutes"])
@@ -70,7 +74,8 @@ def build(config: Config) -> Parts:
     if arguments["logger"] in (None, True):
         from lit_alt.reporting.wandb_logger import WandbRunLogger  # wandb is slow to import.
 
-        wandb = WandbRunLogger(folder.path, dict(flatten(settings)) | wandb_groups(settings))
+        groups = wandb_groups(settings, [*corrections, *origins.values()])
+        wandb = WandbRunLogger(folder.path, dict(flatten(settings)) | groups)
     arguments["default_root_dir"] = arguments["default_root_dir"] or str(folder.path)
     trainer = build_trainer(
         arguments, callbacks, wandb, model.fast_math, recorder if records else None
@@ -78,13 +83,32 @@ def build(config: Config) -> Parts:
     return Parts(config, data, model, trainer, folder, recorder, wandb)
 
 
-def _stored_record(folder: RunFolder) -> Record | None:
-    """Return the result or else the checkpoint of the run in a folder, if it has begun."""
-    if folder.is_finished():
-        return folder.read_result()
-    if folder.checkpoint.exists():
-        return read_checkpoint(folder.checkpoint, tensors=False)
+def _earlier_run(config: Config, origins: Origins) -> RunFolder | None:
+    """Find the default folder in which this command has begun a run, if there is one."""
+    for folder in earlier_folders(_folder_name(config), config.settings, with_current_defaults):
+        stored = stored_record(folder)
+        assert stored is not None
+        if has_same_origins(folder, stored, config, origins) and not _is_outdated(config, stored):
+            return folder
     return None
+
+
+def _is_outdated(config: Config, stored: Record) -> bool:
+    """Whether the settings of a stored run would read its data, or train, otherwise today."""
+    if not predates_corrections(stored):
+        return False
+    try:
+        return bool(_corrections(config, make_data(config)))
+    except InputError:  # No new run could be made, and the stored one keeps its own reading.
+        return False
+
+
+def _corrections(config: Config, data: ImageDataModule) -> list[str]:
+    return data.corrections() + corrections_to_method(config.settings)
+
+
+def _folder_name(config: Config) -> str:
+    return f"{config.name}-seed{config.seed}"
 
 
 def instantiate(
@@ -111,21 +135,26 @@ def instantiate(
         settings["model"]["init_from"] = None
     parsed, backbone = parse(settings)
     if data is None:
-        data = _seed_and_construct(parsed.data, config.seed, stored)
+        data = _seed_and_construct(parsed.data, config, stored)
     with _as_input_error():
         data.require_checks()
         network = backbone.build(data, config.stated_sizes)
+        new_head = []
         if pretrained:
-            load_matching(network, pretrained, "model.backbone.weights")
+            new_head = load_matching(network, pretrained, "model.backbone.weights")
         elif fresh and not settings["model"]["init_from"]:
             initialize_from_data(network, data)
         made = instantiate_parts(parsed)
-        return data, Classifier(network, **vars(made.model)), made.bounds, vars(made.trainer)
+        model = Classifier(network, **vars(made.model))
+        if fresh:
+            new_head = model.starting_weights.get("new_head", new_head)
+            check_agreement(network, data, config, has_new_head=bool(new_head))
+    return data, model, made.bounds, vars(made.trainer)
 
 
 def make_data(config: Config, stored: Record | None = None) -> ImageDataModule:
     """Construct the run's data alone, without reading it. `stored` is as for `instantiate`."""
-    return _seed_and_construct(parse(config.settings)[0].data, config.seed, stored)
+    return _seed_and_construct(parse(config.settings)[0].data, config, stored)
 
 
 def prepared(data: ImageDataModule) -> ImageDataModule:
@@ -137,11 +166,15 @@ def prepared(data: ImageDataModule) -> ImageDataModule:
     return data
 
 
-def _seed_and_construct(section: Namespace, seed: int, stored: Record | None) -> ImageDataModule:
-    seed_everything(seed, workers=True, verbose=False)
+def _seed_and_construct(
+    section: Namespace, config: Config, stored: Record | None
+) -> ImageDataModule:
+    seed_everything(config.seed, workers=True, verbose=False)
     with _as_input_error():
-        data = data_section.instantiate(section, seed)
-    return data.for_run(seed, stored["split_rule"] if stored else CURRENT_RULE)
+        data = data_section.instantiate(section, config.seed)
+    data.for_run(config.seed, stored["split_rule"] if stored else CURRENT_RULE)
+    normalise_as_declared(data, config, stored)
+    return data
 
 
 def check_length(config: Config) -> None:

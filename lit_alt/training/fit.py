@@ -3,21 +3,18 @@
 import logging
 from collections.abc import Mapping
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
-from lit_alt.config.loading import changes_from
 from lit_alt.config.resolved import Config
 from lit_alt.data.overview import log_overview
 from lit_alt.errors import InputError, describe_fault
-from lit_alt.module.starting_weights import sha256_of
 from lit_alt.reporting.summary import closing_summary
 from lit_alt.runs.checkpoint import read_checkpoint
-from lit_alt.runs.folder import FORMAT_VERSION, RunFolder
-from lit_alt.runs.validity import verdict
+from lit_alt.runs.folder import RunFolder
 from lit_alt.training.build import Parts, build
 from lit_alt.training.cost import images_trained_on, warn_if_slow_on_cpu
 from lit_alt.training.hardware import describe_hardware
+from lit_alt.training.lineage import trace_lineage
 from lit_alt.training.process import contained
 from lit_alt.training.ranks import (
     check_relaunchable,
@@ -25,10 +22,11 @@ from lit_alt.training.ranks import (
     leave_to_first_rank,
     ranks_end_together,
 )
-from lit_alt.training.result import build_result
+from lit_alt.training.result import build_result, with_provenance
+from lit_alt.training.same_run import check_same_origins, check_same_settings
 from lit_alt.training.trial import try_parts
 from lit_alt.training.views_picture import sample_views
-from lit_alt.utils.files import atomic_writer, write_text
+from lit_alt.utils.files import atomic_writer, remove_partial_files, write_text
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +43,11 @@ def fit_config(config: Config) -> tuple[RunFolder, Result | None]:
 def fit(parts: Parts) -> Result | None:
     """Train what is left of the run, and print its summary. `fast_dev_run` gives no result."""
     trainer, folder = parts.trainer, parts.folder
+    is_to_train = parts.config["trainer.fast_dev_run"] or not folder.is_finished()
     with ranks_end_together(trainer):
         # Before Lightning starts any other rank, so that a fault is reported once, and early.
         parts.data.prepare_data()
-        operations = try_parts(parts.model, parts.data, trainer)
-        if not folder.is_finished():
-            check_relaunchable(trainer)
+        operations = _rehearse(parts) if is_to_train else 0.0
         if parts.config["trainer.fast_dev_run"]:
             trainer.fit(parts.model, datamodule=parts.data)
             log.info("The trial passed. With trainer.fast_dev_run, nothing is written.")
@@ -73,6 +70,21 @@ def fit(parts: Parts) -> Result | None:
     return result
 
 
+def _rehearse(parts: Parts) -> float:
+    """Check all that can be checked before the first step. Returns the operations of an image."""
+    checkpoint = None
+    if parts.folder.checkpoint.exists():
+        checkpoint = read_checkpoint(parts.folder.checkpoint)
+        if not parts.config["trainer.fast_dev_run"]:
+            _check_same_experiment(parts, checkpoint)
+    trace_lineage(parts.model, parts.data, checkpoint)
+    operations = try_parts(parts.model, parts.data, parts.trainer)
+    if checkpoint is None:
+        parts.model.check_new_training(parts.data)
+    check_relaunchable(parts.trainer)
+    return operations
+
+
 def _train_and_close_wandb(parts: Parts, operations: float) -> tuple[Result, str | None]:
     try:
         result = _train(parts, operations)
@@ -87,10 +99,11 @@ def _train_and_close_wandb(parts: Parts, operations: float) -> tuple[Result, str
 def _train(parts: Parts, operations: float) -> Result:
     trainer, folder, data = parts.trainer, parts.folder, parts.data
     checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
-    if checkpoint:
+    if checkpoint:  # Again, since another process may have written it before the lock was taken.
         _check_same_experiment(parts, read_checkpoint(checkpoint, tensors=False))
     if trainer.is_global_zero:
         folder.write_config(parts.config.as_yaml())
+        remove_partial_files(folder.checkpoint.parent)
         _announce(parts, operations, resuming=checkpoint is not None)
     trainer.fit(parts.model, datamodule=data, ckpt_path=checkpoint)
     if not (rows := parts.recorder.rows):
@@ -98,10 +111,7 @@ def _train(parts: Parts, operations: float) -> Result:
 
     final = parts.recorder.evaluate_final_weights(trainer, parts.model)
     result = build_result(trainer, data, rows, final, parts.model.total_steps)
-    result = {"format_version": FORMAT_VERSION, **result, "config": parts.config.settings}
-    if parts.model.starting_weights:
-        result["init_from"] = parts.model.starting_weights
-    result["validity"] = verdict(result)
+    result = with_provenance(result, parts.model, parts.recorder.final_weights)
     # On every rank, in case the regularizer talks to the others.
     views = sample_views(
         parts.model.backbone, parts.model.regularizer, data, parts.model.soft_labels
@@ -142,22 +152,12 @@ def _announce(parts: Parts, operations: float, resuming: bool) -> None:
         f"{hardware['world_size']} × {hardware['device']}, {hardware['precision']}\n"
         f"Run folder: {parts.folder.path}"
     )
-    log_overview(data, parts.folder.path / "copies.txt")
+    log_overview(data, parts.folder.copies)
     if parts.trainer.strategy.root_device.type == "cpu":
         warn_if_slow_on_cpu(operations * images_trained_on(parts.trainer, data))
 
 
 def _check_same_experiment(parts: Parts, stored: Mapping[str, Any]) -> None:
-    """Compare with the run's checkpoint or result. config.yaml won't do, since people edit it."""
-    if changes := changes_from(stored["config"], parts.config, "resume"):
-        raise InputError(
-            f"{parts.folder.path} holds a different experiment:\n{changes}\n"
-            "Undo these changes to resume it, or give another --run_dir."
-        )
+    check_same_settings(parts.folder, stored, parts.config)
     parts.data.check_same_images(stored["checksums"])
-    start = stored.get("init_from")
-    if start and (file := Path(start["file"])).is_file() and sha256_of(file) != start["sha256"]:
-        log.warning(
-            f"{file} has changed since this run started from it. To start from its new weights, "
-            "give another --run_dir."
-        )
+    check_same_origins(parts.folder, stored, parts.config, parts.model.provenance["origins"])

@@ -44,12 +44,12 @@ class Recorder(Checkpoint):
         self.rows: list[Row] = []
         self._writer = CheckpointWriter(folder, save_checkpoints, minutes)
         self._validated_weights: dict[str, int] | None = None
-        self._final_weights: dict[str, Any] | None = None
+        self.final_weights: dict[str, Any] = {}
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         row = self._close_row(trainer)
         require_finite_weights(pl_module, trainer.global_step)
-        self._writer.save(trainer, checkpoint_of(trainer))
+        self._writer.save(trainer, checkpoint_of(trainer) | {"kept_checkpoint": False})
         self._publish(trainer, row)
         if isinstance(bar := trainer.progress_bar_callback, RunProgress):
             bar.print_row(row)
@@ -57,7 +57,7 @@ class Recorder(Checkpoint):
     def evaluate_final_weights(self, trainer: Trainer, model: Classifier) -> Row:
         """Test the checkpoint. Validate it too, if the last row is of other weights."""
         checkpoint, values = self._writer.latest, {}
-        self._final_weights = checkpoint["state_dict"]
+        self.final_weights = checkpoint["state_dict"]
         model.load_state_dict(checkpoint["state_dict"])
         is_validated = checkpoint.get("validated_weights") in (None, _sums_of_bits(model))
         if not trainer.strategy.reduce_boolean_decision(is_validated):
@@ -123,8 +123,8 @@ class Recorder(Checkpoint):
 
     def _settle_weights(self, trainer: Trainer, module: LightningModule) -> None:
         """Give all ranks the same weights to evaluate: after training, the checkpoint's."""
-        if self._final_weights:
-            module.load_state_dict(self._final_weights)
+        if self.final_weights:
+            module.load_state_dict(self.final_weights)
         if trainer.world_size > 1:  # Each rank may have averaged its own statistics.
             share_buffers_of_first_rank(module)
 

@@ -1,16 +1,35 @@
 """Assembles result.json."""
 
 import platform
+import subprocess
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
+import torch
 from lightning.pytorch import Trainer
+from torch import Tensor
 
+from lit_alt.data.copies import copies_among, has_any_mark
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.description import Description
+from lit_alt.module import Classifier
+from lit_alt.runs.checkpoint import weights_checksum
+from lit_alt.runs.folder import FORMAT_VERSION
+from lit_alt.runs.origins import libraries_of
+from lit_alt.runs.validity import verdict
 from lit_alt.training.hardware import describe_hardware
 from lit_alt.utils.version import __version__
+
+OTHER_SHARES_P_VALUE = 0.01
+# What `facts_about_splits` reports only if it is true, or not 0.
+SPLIT_FLAGS = (
+    "test_is_rebalanced",
+    "copies_are_hidden",
+    "heldout_is_grouped",
+    "test_has_other_shares",
+    "test_met_by_ancestors",
+)
 
 
 def facts_about_splits(data: ImageDataModule) -> dict[str, Any]:
@@ -22,6 +41,9 @@ def facts_about_splits(data: ImageDataModule) -> dict[str, Any]:
     flags = {
         "test_is_rebalanced": splits.test_is_rebalanced,
         "copies_are_hidden": getattr(data.preprocessing, "is_random", False),
+        "heldout_is_grouped": splits.heldout.groups is not None,
+        "test_has_other_shares": _shares_differ(splits.val.labels, splits.test.labels),
+        "test_met_by_ancestors": _test_images_met_by_ancestors(data),
     }
     return {"sizes": sizes, "copies": data.copy_counts} | {k: v for k, v in flags.items() if v}
 
@@ -51,6 +73,7 @@ def build_result(
         "steps": trainer.global_step,
         "stopped_early": trainer.global_step < planned_steps,
         "seed": data.seed,
+        "split_seed": data.split_seed,
         "versions": {
             "lit_alt": __version__,
             "python": platform.python_version(),
@@ -58,3 +81,49 @@ def build_result(
         },
         "hardware": describe_hardware(trainer),
     }
+
+
+def with_provenance(
+    result: Mapping[str, Any], model: Classifier, state_dict: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Complete a result with its settings, where its weights came from, and the verdict on it."""
+    assert model.run_config is not None
+    whole = {"format_version": FORMAT_VERSION, **result, "config": model.run_config}
+    whole["versions"] = libraries_of(model.run_config) | result["versions"]
+    whole["weights"] = weights_checksum(state_dict)
+    optional = {name: model.provenance[name] for name in ("origins", "corrections", "lineage")}
+    optional |= {"init_from": model.starting_weights, "git_commit": _git_commit()}
+    whole |= {name: value for name, value in optional.items() if value}
+    return whole | {"validity": verdict(whole)}
+
+
+def _git_commit() -> str | None:
+    """Return the commit that is checked out in the working folder, if that is in a repository."""
+    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+    try:
+        found = subprocess.run(command, capture_output=True, text=True, timeout=10, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return found.stdout.strip() or None
+
+
+def _test_images_met_by_ancestors(data: ImageDataModule) -> int:
+    """Count the test images that only the starting weights have met."""
+    if not len(data.inherited_marks):
+        return 0
+    test = data.splits.test
+    is_met = has_any_mark(test, data.inherited_marks) & ~copies_among(test, *data.splits.seen)
+    return int(is_met.sum())
+
+
+def _shares_differ(first: Tensor, second: Tensor) -> bool:
+    """Whether a χ² test rejects that two sets of labels have the same shares of the classes."""
+    classes, labels = torch.cat([first, second]).cpu().unique(return_inverse=True)
+    if not len(first) or len(classes) < 2:
+        return False
+    parts = labels.split([len(first), len(second)])
+    counts = torch.stack([part.bincount(minlength=len(classes)) for part in parts]).double()
+    expected = counts.sum(dim=1, keepdim=True) * counts.sum(dim=0) / counts.sum()
+    statistic = ((counts - expected).square() / expected).sum()
+    p_value = torch.special.gammaincc(counts.new_tensor((len(classes) - 1) / 2), statistic / 2)
+    return bool(p_value < OTHER_SHARES_P_VALUE)

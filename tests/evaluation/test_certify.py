@@ -145,12 +145,10 @@ def test_a_surrogate_must_leave_images_to_count_on_and_owe_nothing_to_the_networ
         run.certify(train("child", model__init_from=run.path))
     twin = shutil.copytree(run.path, "twin")
     niece = train("niece", model__init_from=twin)
-    with pytest.raises(InputError, match="leaves none"):
-        run.certify(niece)
     shutil.rmtree(twin)
     with pytest.raises(InputError, match="derives from it"):
         run.certify(niece)
-    with pytest.raises(InputError, match="no longer be opened"):
+    with pytest.raises(InputError, match="leaves none"):
         other.certify(niece)
 
 
@@ -170,7 +168,9 @@ def test_noisy_labels_and_a_rebalanced_subset_are_refused(tmp_path):
     images = np.random.default_rng(0).integers(256, size=(200, 8, 8), dtype=np.uint8)
     np.savez("skewed.npz", x_train=images, y_train=(np.arange(200) < 40).astype(int))
     own = {"data": "Custom", "data__root": "skewed.npz", "data__image_size": 8}
-    run = train("skewed", **own, data__train_size=40, data__test_size=None)
+    run = train(
+        "skewed", **own, data__train_size=40, data__test_size=None, data__balance_train=True
+    )
     with pytest.raises(InputError, match=r"data\.train_size .* different populations"):
         run.certify()
 

@@ -108,8 +108,6 @@ def test_a_run_starts_from_another_and_resumes_without_it(finished_run, monkeypa
     assert result["init_from"] == result_of("whole")["init_from"]
     assert not broken_conditions(result)
     assert lit_alt.load_run("resumed").validate()[key] == pytest.approx(result[key], abs=0.01)
-    # Another seed sets aside other images, which the source run trained on.
-    assert "model.init_from" in broken_conditions(result | {"seed": 1})[0]
 
 
 def test_a_network_trained_elsewhere_is_measured_like_its_own_run(finished_run, capsys):
@@ -207,15 +205,6 @@ def test_weights_come_from_the_hub_at_a_revision(monkeypatch):
     assert torch.equal(network[0].weight, source[0].weight)
     with pytest.raises(InputError, match="cannot download"):
         load_starting_weights(network, "hf-hub:me/net")
-
-
-def test_a_copied_checkpoint_keeps_its_history_and_a_replaced_one_is_named(finished_run, capsys):
-    shutil.copy(finished_run / "checkpoints/last.ckpt", "start.ckpt")
-    flags = *QUICK, "--model.init_from=start.ckpt", "--data.val_size=80"
-    assert "init_from" in broken_conditions(result_of(fit("run", *flags)))[0]
-    shutil.copy("run/checkpoints/last.ckpt", "start.ckpt")
-    fit("run", *flags)
-    assert "start.ckpt has changed since" in capsys.readouterr().err
 
 
 def test_damaged_weights_are_refused():

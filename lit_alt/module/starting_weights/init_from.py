@@ -13,8 +13,6 @@ from lit_alt.module.starting_weights.files import (
 )
 from lit_alt.module.starting_weights.matching import load_matching
 from lit_alt.module.starting_weights.state_dicts import pick_state_dict
-from lit_alt.runs.folder import RunFolder
-from lit_alt.runs.validity import lineage
 
 
 def load_starting_weights(network: nn.Module, source: str) -> dict[str, Any]:
@@ -23,11 +21,7 @@ def load_starting_weights(network: nn.Module, source: str) -> dict[str, Any]:
     contents = read_weights_file(path)
     record: dict[str, Any] = {"file": str(path.absolute()), "sha256": sha256_of(path)}
     if is_own_checkpoint(contents, path):
-        earlier = {**contents, "seed": contents["config"]["seed_everything"]}
-        run = RunFolder(path.parent.parent)
-        if path.parent == run.checkpoint.parent and run.result.exists():
-            earlier = run.read_result()
-        record["run"] = lineage(earlier | {"kept_checkpoint": path.name != run.checkpoint.name})
+        record["is_run"] = True
         if split_source(source)[1] is None:  # A method's own copy, such as a teacher, is no rival.
             state = contents["state_dict"]
             contents = {key: state[key] for key in state if key.startswith("backbone.")}
