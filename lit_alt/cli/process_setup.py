@@ -5,16 +5,21 @@ import gc
 import importlib
 import io
 import logging
+import os
 import platform
 import sys
 from pathlib import Path
 from types import ModuleType
+
+from lit_alt.utils.openmp import waiting_defaults
 
 # glibc's M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its largest.
 KEEP_FREED_MEMORY = {-1: 1 << 30, -3: 32 << 20}
 
 
 def set_up_process() -> None:
+    """Call this before PyTorch is imported, which is when OpenMP reads its variables."""
+    os.environ.update(waiting_defaults(os.environ))
     for stream in sys.stdout, sys.stderr:  # Redirected on Windows, they could not take a γ.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
