@@ -1,4 +1,4 @@
-"""Keeps a library call from changing the program that makes it."""
+"""Keeps a library call and the program that makes it from changing each other."""
 
 import logging
 import os
@@ -26,9 +26,10 @@ UNKNOWN_MONITOR = re.compile("Early stopping conditioned on metric `(.*?)`")
 
 @contextmanager
 def contained() -> Iterator[None]:
-    """Undo what Lightning sets for the whole process, and raise where it would exit."""
+    """Set the caller's number types aside, undo what Lightning sets, and raise where it exits."""
     with ExitStack() as undo, warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
         _restore_later(undo)
+        _use_default_number_types(undo)
         for name in "lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.seed":
             logger, is_news = logging.getLogger(name), _NewsOnly()
             logger.addFilter(is_news)
@@ -56,6 +57,25 @@ def contained() -> Iterator[None]:
 class _NewsOnly(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         return not LIGHTNING_CHATTER.search(record.getMessage())
+
+
+def _use_default_number_types(undo: ExitStack) -> None:
+    """A run's precision is one of its settings, whatever the calling program has chosen."""
+    undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+    torch.set_default_dtype(torch.float32)
+    for device in "cpu", "cuda":
+        if torch.is_autocast_enabled(device):
+            undo.enter_context(torch.autocast(device, enabled=False))
+    try:
+        precision = torch.get_float32_matmul_precision()
+    except RuntimeError:  # The caller has used PyTorch's newer switches, which exclude this one.
+        for matmul in torch.backends.cuda.matmul, torch.backends.mkldnn.matmul:
+            undo.callback(setattr, matmul, "fp32_precision", matmul.fp32_precision)
+            matmul.fp32_precision = "ieee"
+    else:
+        if precision != "highest":
+            undo.callback(torch.set_float32_matmul_precision, precision)
+            torch.set_float32_matmul_precision("highest")
 
 
 def _restore_later(undo: ExitStack) -> None:
