@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+from lightning.pytorch.accelerators import MPSAccelerator
 
 from tests.helpers import SHARED, fit, without_charts
 from tests.reporting.edited_runs import EditedRuns
@@ -41,12 +42,17 @@ LOOPBACK_ONLY = {
 }
 
 
+# Asked before any GPU is hidden, since CUDA reads CUDA_VISIBLE_DEVICES only once.
+HAS_CUDA = torch.cuda.is_available()
+HAS_GPU = HAS_CUDA or torch.backends.mps.is_available()
+
+
 def pytest_collection_modifyitems(items):
     # The slowest tests go first, so that no worker is left with them at the end.
     items.sort(key=lambda item: item.path.parent.name not in ("training", "simulators"))
     gc.freeze()  # What is imported by now lasts, and collections need not search it.
     for item in items:
-        if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        if item.get_closest_marker("gpu") and not HAS_CUDA:
             item.add_marker(pytest.mark.skip(reason="needs a CUDA device"))
 
 
@@ -64,6 +70,33 @@ def offline(tmp_path_factory):
         patch.setenv("LIT_ALT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("NETRC", str(home / "netrc"))
         yield
+
+
+def hide_gpus(patch):
+    if HAS_GPU:
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        patch.setattr(torch.cuda, "is_available", lambda: False)
+        patch.setattr(torch.cuda, "device_count", lambda: 0)
+        patch.setattr(torch.backends.mps, "is_available", lambda: False)
+        patch.setattr(MPSAccelerator, "is_available", staticmethod(lambda: False))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def hidden_gpus():
+    """Tests and shared fixtures use the CPU, whose numbers they compare closely."""
+    with pytest.MonkeyPatch.context() as patch:
+        hide_gpus(patch)
+        yield patch
+
+
+@pytest.fixture(autouse=True)
+def gpus_only_where_marked(request, hidden_gpus):
+    is_marked = request.node.get_closest_marker("gpu")
+    if is_marked:
+        hidden_gpus.undo()
+    yield
+    if is_marked:
+        hide_gpus(hidden_gpus)
 
 
 @pytest.fixture(autouse=True)
