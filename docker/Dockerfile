@@ -8,7 +8,8 @@ FROM base AS requirements
 WORKDIR /lists
 COPY pyproject.toml constraints.txt ./
 RUN grep -E '^torch(vision)?==' constraints.txt > torch.txt \
-    && python -c "import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)['project']['dependencies'], sep='\n')" \
+    && python -c "import sys, tomllib; project = tomllib.load(sys.stdin.buffer)['project']; \
+        print(*project['dependencies'], *project['optional-dependencies']['encoders'], sep='\n')" \
         < pyproject.toml > dependencies.txt
 
 
