@@ -7,7 +7,7 @@ MODULES = [
     "lit_alt.cli.run_commands",
     "lit_alt.cli.sweep_command",
     "lit_alt.evaluation.predict",
-    "lit_alt.reporting.pages.run_page",
+    "lit_alt.sweep.warm_up",
     "sklearn.datasets",
     "torch._dynamo",
     "tests.forked",

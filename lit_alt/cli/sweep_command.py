@@ -10,7 +10,7 @@ from typing import NoReturn
 from lit_alt import api
 from lit_alt.cli.flags import OptionParser, parse_flags
 from lit_alt.errors import InputError, did_you_mean
-from lit_alt.sweep.job import fit_arguments
+from lit_alt.sweep.job import fit_command
 from lit_alt.sweep.planning import plan_sweep, record_sweep
 from lit_alt.training.fit import fit_config
 
@@ -39,7 +39,7 @@ def _train_one(own: Namespace, overrides: Pairs) -> None:
         raise InputError(f"{own.config[0]} has no run {own.run}. {hint}")
     record_sweep(planned)
     # DDP starts its other ranks from this.
-    sys.argv = [sys.argv[0], "fit", *fit_arguments(planned.out, runs[own.run])]
+    sys.argv[1:] = fit_command(planned.out, runs[own.run])[1:]
     fit_config(runs[own.run])
 
 

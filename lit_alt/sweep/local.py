@@ -1,23 +1,19 @@
-"""Runs a sweep on this machine. submitit would start every job at once, so they queue for slots."""
+"""Runs a sweep on this machine, where the runs queue for slots and each slot has one worker."""
 
 import os
-import signal
-import tempfile
-import time
-from collections import deque
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from multiprocessing.connection import wait
+from typing import NamedTuple
 
-import submitit
-from filelock import FileLock
+from filelock import BaseFileLock
 
 from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError
 from lit_alt.runs.manifest import SweepFolder
-from lit_alt.sweep.job import POLL_S, FitJob
+from lit_alt.sweep.job import POLL_S, fit_command, take_turn, thread_limits
 from lit_alt.sweep.progress import Progress
-
-NO_TIME_LIMIT_MIN = 10**8
+from lit_alt.sweep.worker import Worker
+from lit_alt.utils.files import write_error
 
 Slot = Mapping[str, str]  # The environment variables that confine a run to its share.
 
@@ -57,44 +53,55 @@ def make_slots(
     ]
 
 
-def thread_limits(threads: int) -> dict[str, str]:
-    return dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(max(threads, 1)))
+class Started(NamedTuple):
+    run: Config
+    turn: BaseFileLock
 
 
 def run_locally(
     out: SweepFolder, runs: Sequence[Config], slots: Sequence[Slot], progress: Progress
 ) -> None:
-    # New for each launch: submitit names its files by process number, and those come round again.
-    launch = Path(tempfile.mkdtemp(prefix="local-", dir=out.launches)).absolute()
-    executor = submitit.LocalExecutor(launch)
-    executor.update_parameters(timeout_min=NO_TIME_LIMIT_MIN, stderr_to_stdout=True)
-    sweep_lock, waiting = launch / "sweep.lock", deque(runs)
-    running: dict[int, tuple[Config, submitit.Job[None]]] = {}
+    waiting = list(runs)
+    workers: dict[int, Worker] = {}  # Both are by the slot's index.
+    running: dict[int, Started] = {}
     try:
-        with FileLock(sweep_lock):
-            while waiting or running:
-                for index, slot in enumerate(slots):
-                    if waiting and index not in running:
-                        run = waiting.popleft()
-                        running[index] = run, _submit(executor, FitJob(out, run, slot, sweep_lock))
-                time.sleep(POLL_S)
-                for index, (run, job) in list(running.items()):
-                    if job.done():
-                        del running[index]
-                        progress.ended(run, job.paths.stdout)
-                progress.update([run for run, _ in running.values()])
+        while waiting or running:
+            for index, slot in enumerate(slots):
+                if index not in running and (started := _take_next(waiting, progress)):
+                    running[index] = started
+                    log = started.run.folder.log.absolute()
+                    if index not in workers or not workers[index].is_alive():
+                        workers[index] = Worker(slot, log)
+                    workers[index].start(fit_command(out, started.run), log)
+            wait([workers[index].connection for index in running], POLL_S)
+            for index in [index for index in running if workers[index].has_finished()]:
+                run, turn = running.pop(index)
+                turn.release()
+                progress.ended(run)
+            progress.update([started.run for started in running.values()])
     finally:
-        while not all(job.done() for _, job in running.values()):
-            time.sleep(POLL_S)
+        for worker in workers.values():
+            worker.stop()
+        for worker in workers.values():
+            worker.join()
+        for started in running.values():
+            started.turn.release()
 
 
-def _submit(executor: submitit.Executor, job: FitJob) -> submitit.Job[None]:
-    """Submit with SIGINT blocked, so that the job inherits the mask.
-
-    Otherwise submitit kills it on Ctrl-C.
-    """
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        return executor.submit(job)
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+def _take_next(waiting: list[Config], progress: Progress) -> Started | None:
+    """Take from the queue the first run that no other process is training, or has finished."""
+    for run in list(waiting):
+        try:
+            turn = take_turn(run.folder)
+        except OSError as error:  # This fails one run, and not the sweep.
+            waiting.remove(run)
+            progress.say(str(write_error(run.folder.path, error)))
+            progress.ended(run)
+            continue
+        if turn:
+            waiting.remove(run)
+            if not run.folder.is_finished():
+                return Started(run, turn)
+            turn.release()
+            progress.ended(run)
+    return None

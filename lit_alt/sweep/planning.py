@@ -20,10 +20,9 @@ from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import differences, digest, experiment_settings
 from lit_alt.runs.manifest import Entry, SweepFolder
 from lit_alt.sweep.loader import RunLoader
-from lit_alt.sweep.sweep_file import SweepFile
+from lit_alt.sweep.sweep_file import Source, SweepFile
 from lit_alt.training.build import check_length, make_data, prepared
 from lit_alt.training.process import contained
-from lit_alt.utils.files import expand_home
 
 log = logging.getLogger(__name__)
 
@@ -41,21 +40,21 @@ class Sweep:
 
     @property
     def name(self) -> str:
-        return self.file.path.stem
+        return self.file.path.stem if self.file.path else self.out.path.resolve().name
 
     def unfinished(self) -> list[Config]:
         return [run for run in self.runs if not run.folder.is_finished()]
 
 
 def plan_sweep(
-    path: str | Path,
+    source: Source,
     overrides: Overrides = None,
     out: str | Path | None = None,
     seeds: Sequence[int] | None = None,
 ) -> Sweep:
-    """Load and check every run of a sweep file. Nothing is written."""
-    file = SweepFile(expand_home(path), seeds, override_pairs(overrides))
-    folder = SweepFolder(out or RUNS / file.path.stem)
+    """Load and check every run of a sweep. Nothing is written."""
+    file = SweepFile(source, seeds, override_pairs(overrides))
+    folder = SweepFolder(out or _default_folder(file))
     loader, runs, twins = RunLoader(), dict[str, Config](), dict[str, str]()
     log.info(f"Runs to check: {len(file.seeds) * len(file.experiments):,}")
     for seed, experiment in with_bar(product(file.seeds, file.experiments), "Checking"):
@@ -76,6 +75,12 @@ def plan_sweep(
     sweep = Sweep(file, folder, list(runs.values()))
     check_stored_runs(sweep)
     return sweep
+
+
+def _default_folder(file: SweepFile) -> Path:
+    if not file.path:
+        raise InputError('A dict has no name for its folder. Give one, as in out="runs/my_sweep".')
+    return RUNS / file.path.stem
 
 
 def check_stored_runs(sweep: Sweep) -> None:

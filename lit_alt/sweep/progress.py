@@ -16,7 +16,7 @@ REDRAW_INTERVAL_S = {"terminal": 2.0, "file": 60.0}
 
 
 class Progress:
-    """Follows the runs by their folders, because submitit calls even a killed job finished."""
+    """Follows the runs by their folders, which tell the same on this machine and on SLURM."""
 
     def __init__(self, runs: Sequence[Config]) -> None:
         self.failures: list[Path] = []  # The log of each run that left no result.
@@ -51,7 +51,7 @@ class Progress:
             self._count_epochs(running)
             self._bar.set_postfix_str(f"{len(running)} running, {len(self.failures)} failed")
 
-    def ended(self, run: Config, job_log: Path) -> None:
+    def ended(self, run: Config, job_log: Path | None = None) -> None:
         """Report a run's end. submitit's `job_log` has the cause if `fit` never started."""
         self._ended += 1
         self._count_epochs([run])
@@ -59,7 +59,7 @@ class Progress:
         if folder.is_finished():
             outcome = _error_to_show(folder.read_result())
         else:
-            self.failures.append(folder.log if folder.log.exists() else job_log)
+            self.failures.append(job_log if job_log and not folder.log.exists() else folder.log)
             outcome = f"FAILED, see {self.failures[-1]}"
             if self._bar.total:
                 self._bar.total -= run["trainer.max_epochs"] - self._epochs[run]

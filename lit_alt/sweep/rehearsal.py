@@ -18,6 +18,7 @@ from lit_alt.training.cost import images_trained_on
 from lit_alt.training.process import contained
 from lit_alt.training.trainer import build_trainer
 from lit_alt.training.trial import try_parts
+from lit_alt.utils.text_table import aligned
 
 # The keys whose fractional values do not change the amount of work.
 TUNED = re.compile(r"model\.(?!backbone\.(?!dropout))|bounds\.|data\.label_noise")
@@ -33,11 +34,8 @@ def rehearse(sweep: Sweep) -> str:
             operations[kinds[name]] = _operations(experiments[name])
     cost = {name: operations[kind] for name, kind in kinds.items()}
     runs, left = (Counter(run.name for run in part) for part in (sweep.runs, sweep.unfinished()))
-    width = max(len(name) for name in (*runs, "experiment"))
-    lines = [f"{'experiment':<{width}}  runs  finished  FLOPs a run"] + [
-        f"{name:<{width}}  {count:>4}  {count - left[name]:>8}  {cost[name]:>11.1e}"
-        for name, count in runs.items()
-    ]
+    rows = [[name, count, count - left[name], f"{cost[name]:.1e}"] for name, count in runs.items()]
+    lines = aligned([["experiment", "runs", "finished", "FLOPs a run"], *rows])
     total, to_do = (sum(cost[name] for name in part.elements()) for part in (runs, left))
     count = "1 run" if runs.total() == 1 else f"{runs.total()} runs"
     summary = f"{count}, {total:.1e} floating-point operations of training"

@@ -17,9 +17,9 @@ from submitit.helpers import clean_env
 from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError, RunError
 from lit_alt.runs.manifest import SweepFolder
-from lit_alt.sweep.job import FitJob
-from lit_alt.sweep.local import thread_limits
+from lit_alt.sweep.job import thread_limits
 from lit_alt.sweep.progress import Progress
+from lit_alt.sweep.slurm_job import FitJob
 from lit_alt.utils.files import write_text
 
 log = logging.getLogger(__name__)

@@ -1,12 +1,13 @@
-"""Reads and checks a sweep file."""
+"""Reads and checks a sweep file, or a dict with the same keys."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lit_alt.config.loading import override_layers
+from lit_alt.config.loading import override_layers, override_pairs
 from lit_alt.config.parser import LARGEST_SEED
 from lit_alt.config.yaml_files import read_layers
 from lit_alt.errors import InputError, check_range, did_you_mean
@@ -15,6 +16,7 @@ from lit_alt.sweep.grid import Experiment, as_text, expand
 from lit_alt.utils.files import expand_home
 
 Pairs = list[tuple[str, Any]]
+Source = str | Path | Mapping[str, Any]
 
 MOST_RUNS = 10_000
 EXAMPLES = {
@@ -37,9 +39,17 @@ class SweepFile:
     With `extends:`, the lists are replaced, and `overrides` and `grid` merge key by key.
     """
 
-    def __init__(self, path: Path, seeds: Sequence[int] | None, given: Pairs) -> None:
+    def __init__(self, source: Source, seeds: Sequence[int] | None, given: Pairs) -> None:
         """`seeds` and the overrides in `given` are the caller's, and replace the file's."""
-        self.path, self.given, self._layers = path, given, read_layers(path)
+        self.given = given
+        self.path: Path | None = None  # A dict has none.
+        if isinstance(source, Mapping):
+            self.label, self._layers = "The dict", _layers_of(source)
+        elif isinstance(source, str | os.PathLike):
+            self.path = expand_home(source)
+            self.label, self._layers = str(self.path), read_layers(self.path)
+        else:
+            raise InputError(f"Give a sweep file's path, or a dict, not a {type(source).__name__}.")
         self._check_keys()
         self._shared = [*_as_typed(self._items("overrides")), *given]
         grid = dict(self._items("grid"))
@@ -65,24 +75,33 @@ class SweepFile:
         point = sorted(experiment.point.items(), key=lambda item: _depth(item[0]))
         return [*self._shared, *_as_typed(point), ("seed_everything", seed)]
 
+    def contents(self) -> dict[str, Any]:
+        """The whole sweep as one file would hold it, without the caller's overrides."""
+        return {
+            "experiments": self._list("experiments"),
+            "seeds": self.seeds,
+            "overrides": dict(self._items("overrides")),
+            "grid": dict(self._items("grid")),
+        }
+
     def _check_keys(self) -> None:
         keys = [str(key) for layer in self._layers for key in layer]
         unknown = [key for key in keys if key not in EXAMPLES]
         if "experiments" not in keys and {"data", "model"} & set(keys):
             raise InputError(
-                f"{self.path} is an experiment, not a sweep. Run it with fit, "
+                f"{self.label} is an experiment, not a sweep. Run it with fit, "
                 "or list it under `experiments:` in a sweep file."
             )
         for key in unknown:
             is_of_fit = key.partition(".")[0] in ("data", "model", "trainer", "bounds", "vars")
             hint = "Put it under `overrides:`." if is_of_fit else did_you_mean(key, EXAMPLES)
-            raise InputError(f"{self.path}: {key} is not a key of a sweep. {hint}")
+            raise InputError(f"{self.label}: {key} is not a key of a sweep. {hint}")
 
     def _check_size(self, runs: int) -> None:
         if runs > MOST_RUNS:
             count = f"{runs:,}" if runs < 10**15 else "over 10^15"
             raise InputError(
-                f"{self.path} has {count} runs (experiments × grid values × seeds), and the limit "
+                f"{self.label} has {count} runs (experiments × grid values × seeds), and the limit "
                 f"is {MOST_RUNS:,}. Use fewer values, or split it into several sweeps."
             )
 
@@ -106,18 +125,20 @@ class SweepFile:
 
     def _find(self, name: str) -> Path:
         """Find a file, nearest first, so that a copy of `experiments/` uses its own files."""
-        file, beside = expand_home(name), self.path.resolve().parent
-        for candidate in beside / file, beside.parent / file:
-            if self.path.is_file() and candidate.is_file():
-                return candidate
+        file = expand_home(name)
+        if self.path and self.path.is_file():
+            beside = self.path.resolve().parent
+            for candidate in beside / file, beside.parent / file:
+                if candidate.is_file():
+                    return candidate
         try:
             read_layers(file)
         except InputError as error:
             if file.is_file():
                 raise
+            place = "neither beside it nor in" if self.path else "not in"
             raise InputError(
-                f"{self.path} lists {name}, which is neither beside it nor in the working folder. "
-                "Correct the path."
+                f"{self.label} lists {name}, which is {place} the working folder. Correct the path."
             ) from error
         return file
 
@@ -125,12 +146,22 @@ class SweepFile:
         value, count = Counter(values).most_common(1)[0]
         if count > 1:
             raise InputError(
-                f"The {kind} {value} comes up twice in the sweep of {self.path}. "
+                f"{self.label}: the {kind} {value} comes up twice in the sweep. "
                 "Remove one, or make them differ."
             )
 
     def _wrong_shape(self, key: str, shape: str) -> InputError:
-        return InputError(f"{self.path}: {key} must hold {shape}. Write `{key}: {EXAMPLES[key]}`.")
+        return InputError(f"{self.label}: {key} must hold {shape}. Write `{key}: {EXAMPLES[key]}`.")
+
+
+def _layers_of(sweep: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A dict as plain data, after the layers of any files that it extends."""
+    contents = dict(override_pairs(sweep))
+    parents = contents.pop("extends", None) or []
+    layers = []
+    for parent in parents if isinstance(parents, list) else [parents]:
+        layers += read_layers(Path(str(parent)))
+    return [*layers, contents]
 
 
 def _depth(key: str) -> int:

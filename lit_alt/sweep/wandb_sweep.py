@@ -4,8 +4,10 @@ import os
 from pathlib import Path
 
 import yaml
+from omegaconf import OmegaConf
 
 from lit_alt.reporting.wandb_client import PROJECT
+from lit_alt.runs.identity import digest
 from lit_alt.sweep.grid import as_text
 from lit_alt.sweep.planning import Sweep
 from lit_alt.utils.files import write_text
@@ -17,7 +19,7 @@ def write_wandb_sweep(sweep: Sweep) -> Path:
     Only the name goes through W&B, because an agent mangles values: null becomes "None".
     """
     arguments = [
-        f"--config={sweep.file.path}",
+        f"--config={sweep.file.path or _write_as_file(sweep)}",
         f"--out={sweep.out.path}",
         f"--seeds={','.join(map(str, sweep.file.seeds))}",
         *(f"--{key}={as_text(value)}" for key, value in sweep.file.given),
@@ -34,4 +36,13 @@ def write_wandb_sweep(sweep: Sweep) -> Path:
     }
     path = sweep.out.path / "wandb_sweep.yaml"
     write_text(path, yaml.safe_dump(contents, sort_keys=False))
+    return path
+
+
+def _write_as_file(sweep: Sweep) -> Path:
+    """Write a sweep that was given as a dict, for the agents to read. Its name is its content's."""
+    text = OmegaConf.to_yaml(sweep.file.contents())
+    path = sweep.out.launches / digest(text)[:12] / f"{sweep.name}.yaml"
+    path.parent.mkdir(exist_ok=True)
+    write_text(path, text)
     return path

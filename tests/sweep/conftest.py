@@ -1,9 +1,8 @@
-import sys
 from pathlib import Path
 
 import pytest
 
-from lit_alt.sweep import job
+from lit_alt.sweep import job, worker
 from tests.helpers import ROOT
 
 
@@ -16,4 +15,5 @@ def importable(isolated, monkeypatch):
 
 @pytest.fixture
 def light_fit(monkeypatch):
-    monkeypatch.setattr(job, "FIT", (sys.executable, Path(__file__).with_name("light_fit.py")))
+    monkeypatch.setattr(job, "FIT", ("tests.sweep.light_fit",))
+    monkeypatch.setattr(worker, "PRELOADED", ("yaml",))

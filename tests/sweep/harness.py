@@ -1,13 +1,15 @@
 """Sweep files, sweeps in a process of their own, and a `fit` that starts without the imports."""
 
 import json
+import os
 from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
 from lightning.pytorch import Callback
 
-from lit_alt.sweep import job, slurm
+from lit_alt.sweep import job, slurm, worker
+from lit_alt.utils.files import write_text
 from tests.forked import Python, wait_until
 from tests.helpers import TINY
 
@@ -35,7 +37,11 @@ def starts(name):
 @contextmanager
 def sweeping(*flags):
     """The sweep in a process of its own, with whatever the test has set of these values."""
-    patches = {"lit_alt.sweep.job.FIT": job.FIT, "lit_alt.sweep.slurm.POLL_S": slurm.POLL_S}
+    patches = {
+        "lit_alt.sweep.job.FIT": job.FIT,
+        "lit_alt.sweep.slurm.POLL_S": slurm.POLL_S,
+        "lit_alt.sweep.worker.PRELOADED": worker.PRELOADED,
+    }
     sweep = Python(["-m", "lit_alt", *SWEEP, *flags], patches=patches)
     try:
         yield sweep
@@ -48,5 +54,5 @@ class Hold(Callback):
 
     def on_train_batch_end(self, trainer, *_):
         if trainer.global_step == 4 and Path("hold").exists():
-            Path("holding").touch()
+            write_text(Path("holding"), str(os.getpid()))
             wait_until(lambda: not Path("hold").exists())

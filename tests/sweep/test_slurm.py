@@ -15,6 +15,8 @@ from tests.forked import wait_until
 from tests.helpers import error_of
 from tests.sweep.harness import OUT, SWEEP, starts, sweeping, write_sweep
 
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
+
 PROGRAMS = {
     "sbatch": 'cat "$1" >> submitted; printf "7_0 PENDING\\n7_1 PENDING\\n" > queue\n'
     "echo Submitted batch job 7",
