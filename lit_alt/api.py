@@ -263,7 +263,7 @@ def adopt(
 
 
 def run_sweep(
-    config: str | Path,
+    config: str | Path | Mapping[str, Any],
     overrides: "Overrides" = None,
     *,
     out: str | Path | None = None,
@@ -273,12 +273,12 @@ def run_sweep(
     slurm: Mapping[str, Any] | None = None,
     dry_run: bool = False,
 ) -> list[Run]:
-    """Train each unfinished run of a sweep file, and return the runs that have begun.
+    """Train each unfinished run of a sweep, and return the runs that have begun.
 
     Args:
-        config: The sweep file.
+        config: The sweep file, or a dict with the same keys.
         overrides: Values by dotted key, for all runs.
-        out: The sweep's folder. By default it is runs/ and the file's name.
+        out: The sweep's folder. By default it is runs/ and the file's name. A dict needs one.
         seeds: The seeds to use in place of the file's.
         launcher: "local", "slurm" or "wandb".
         slots: How many runs train at a time. By default one for each GPU, or one on the CPU.

@@ -98,17 +98,6 @@ def _bound_keys(
             "Theorem 1's bound on the gap",
             "exact",
         ),
-        "noisy_heldout": mean(
-            "With `data.label_noise` p, the held-out mean that is expected under the same noise",
-            "(1 − p) mean_Z + p (the mean over all K labels)",
-            "held-out, under the noise",
-        ),
-        "noisy_product": bound(
-            "Theorem 1's bound on the gap to that mean",
-            "V[f] · D*(S, Z under the noise)",
-            "Theorem 1's bound on the gap, under the noise",
-            "exact",
-        ),
         "certified": bound(
             f"Bound on the true {name}, through Theorem 1",
             "mean_S + V[f] · (D*(S, Z) + sqrt(ln(2/δ) / 2n))",
@@ -384,6 +373,32 @@ ANALYSIS_KEYS: dict[str, Key] = {
     ),
 }
 
+
+def _noise_keys(loss: str) -> dict[str, Key]:
+    def under_noise(term: str, meaning: str, equation: str) -> Key:
+        clean = KEYS[f"bound/{loss}/{term}"]
+        return clean._replace(
+            meaning=meaning,
+            equation=equation,
+            label=f"{clean.label}, under the noise",
+            short_label=f"{clean.short_label}, under the noise",
+        )
+
+    return {
+        f"bound/{loss}/noisy_heldout": under_noise(
+            "heldout",
+            f"Mean {LOSSES[loss]} on Z that is expected under the training labels' noise p",
+            "(1 − p) mean_Z + p (the mean over all K labels)",
+        ),
+        f"bound/{loss}/noisy_product": under_noise(
+            "product", "Theorem 1's bound on the gap to that mean", "V[f] · D*(S, noisy Z)"
+        ),
+    }
+
+
+# Only runs with data.label_noise record these.
+NOISE_KEYS = {name: key for loss in LOSSES for name, key in _noise_keys(loss).items()}
+
 # These are not recorded: `lit_alt.runs.gaps` computes them.
 GAP_KEYS: dict[str, Key] = {
     GAP: Key(
@@ -402,7 +417,7 @@ GAP_KEYS: dict[str, Key] = {
     ),
 }
 
-ALL_KEYS = GAP_KEYS | KEYS | ANALYSIS_KEYS
+ALL_KEYS = GAP_KEYS | KEYS | NOISE_KEYS | ANALYSIS_KEYS
 
 
 def describe(key: str) -> Key:

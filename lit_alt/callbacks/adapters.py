@@ -16,7 +16,7 @@ from lit_alt.errors import InputError
 from lit_alt.measures.frozen import FrozenNetwork, logits_in, same_predictions
 from lit_alt.measures.images import Images, SplitImages
 from lit_alt.measures.loaders import DatasetImages, images_and_labels, images_of, is_indexable
-from lit_alt.measures.passes import HALF_PRECISION_TOLERANCE
+from lit_alt.measures.passes import HALF_PRECISION_TOLERANCE, run_pass
 from lit_alt.measures.scores import Scores
 from lit_alt.module import Classifier
 from lit_alt.runs.validity import broken_conditions
@@ -68,13 +68,18 @@ class ClassifierAdapter(ModuleAdapter):
 
     def heldout_scores(self) -> Scores:
         """Score the evaluated images, without repeats or copies of training images."""
+        loader, copies = self.module.trainer.val_dataloaders, self.module.data.left_out_of_bounds
         logits, labels = self.module.row.outputs.gather()
-        loader = self.module.trainer.val_dataloaders
-        if isinstance(loader, EvaluationLoader):  # The order of a subclass's own is unknown.
-            copies = self.module.data.left_out_of_bounds[loader.rows[: len(labels)]]
-            self.heldout_images.were_trained_on = bool(copies.all())
-            if not copies.all():
-                logits, labels = logits[~copies], labels[~copies]
+        if isinstance(loader, EvaluationLoader):
+            copies = copies[loader.rows[: len(labels)]]
+        elif copies.any():  # A subclass's own loader does not say which images it gave.
+            logits, labels = (
+                self.network.logits_on(self.heldout_images),
+                self.heldout_images.classes,
+            )
+        self.heldout_images.were_trained_on = bool(copies.all())
+        if copies.any() and not copies.all():
+            logits, labels = logits.cpu()[~copies], labels[~copies]
         self.heldout_logits = logits
         return Scores.of(logits, labels)
 
@@ -131,12 +136,11 @@ class UserModuleAdapter(ModuleAdapter):
         return Scores.of(logits, labels)
 
     def heldout_scores(self) -> Scores:
-        scores = self._gathered_scores()
-        if (count := len(scores.labels)) < len(self.heldout_images):
-            self.note(
-                f"Only {count:,} of the {len(self.heldout_images):,} validation images were "
-                "evaluated. The bounds are certified only if those are a random sample."
-            )
+        scores, images = self._gathered_scores(), self.heldout_images
+        count = len(scores.labels)
+        if any(self.network.gather(count < len(images))):
+            # Validation was cut short, and a loader's first images need not be a fair sample.
+            return run_pass(self.network, images, images.proportional_rows(count)).scores
         return scores
 
     def _gathered_scores(self) -> Scores:

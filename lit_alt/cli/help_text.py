@@ -23,17 +23,21 @@ FIT_KEYS = """\
   --data.root DIR             Where the data is, or is downloaded to
   --data.image_size N         With custom.yaml: the side that your images are scaled to
   --data.batch_size N         Over all ranks together
-  --data.train_size N         Class-balanced subsets; also test_size and labelled_size
+  --data.train_size N         A subset to train on; also test_size and labelled_size
   --data.val_size N           Training images to hold out, in place of the test split
   --data.label_noise P        The chance that a training label is replaced by a random one
+  --data.split_seed N         Draws the subsets, splits and noise; by default the run's seed
   --data.resize N             Scale each batch, as for a pretrained network; also mean and std
   --model.init_from PATH      Start from a run's folder, or from a file of weights
   --model.backbone.depth N    Also width, variant and dropout
   --model.regularizer CLASS   Standard, SingleCutout, DualCutout, PiModel, VAT, MeanTeacher,
                               FixMatch, Stability, DiscrepancyPenalty, VariationPenalty, or an
                               import path
-  --model.optimizer CLASS     SGD, AdamW, SAM or another; its rate is model.optimizer.lr
-  --model.lr_schedule cosine  In place of steps; also lr_warmup, as a fraction of the run
+  --model.optimizer CLASS     SGD, AdamW, SAM, MuonSGD or another; its rate is model.optimizer.lr
+  --model.param_groups.LABEL.params norms|biases|head|GLOB
+                              A group of weights. Its other keys, such as lr, go to the optimizer
+  --model.lr_schedule cosine  Or linear, in place of steps; also lr_warmup, as a fraction of the run
+  --model.test_views flip     Average the logits over mirror images; or flip_shift, for six views
   --model.mixup ALPHA         Also cutmix and label_smoothing
   --data.policy trivial|rand  TrivialAugment or RandAugment
   --model.compile true|auto   Or add --config configs/fast.yaml, which suits the device

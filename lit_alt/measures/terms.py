@@ -78,7 +78,7 @@ def noise_terms(
     train: Scores, logits: Tensor, labels: Tensor, noise: float, settings: TermSettings
 ) -> Terms:
     """Return the held-out side of each gap under the noise that the training labels have."""
-    logits, gamma = logits.double(), settings.gamma
+    logits, gamma = logits.cpu().double(), settings.gamma
     clip, by_class = settings.clip_for(logits.shape[1]), margins_of_every_class(logits)
     cross_entropies = train.cross_entropies, -logits.log_softmax(dim=1)
     sides_and_range = {

@@ -2,9 +2,15 @@ import numpy as np
 import pytest
 import torch
 from scipy.stats import binomtest, ks_2samp
+from torch.utils.data import DataLoader
 
+from lit_alt.callbacks import GeneralizationBounds
 from lit_alt.cli import main
+from lit_alt.data import Digits, Split
+from lit_alt.module import Classifier
+from lit_alt.regularizers import Standard
 from lit_alt.training.fit import fit as fit_parts
+from tests.callbacks.own_modules import own_trainer
 from tests.helpers import (
     TINY,
     fit,
@@ -15,6 +21,7 @@ from tests.helpers import (
     untimed,
     weights_of,
 )
+from tests.plugins import NoBatchNorm
 
 
 def test_terms_match_an_independent_computation():
@@ -85,3 +92,21 @@ def test_with_weight_averaging_the_record_is_the_checkpoints(tmp_path, capsys):
         assert main([command, f"--run_dir={tmp_path}"]) == 0
         (again,) = untimed([printed_metrics(capsys.readouterr().out)])
         assert again == pytest.approx({key: result[key] for key in again}, rel=1e-5)
+
+
+class OwnLoaderWithCopies(Digits):
+    def read(self):
+        train, test = super().read()
+        images = torch.cat([train.images[:20], test.images[:30]])
+        labels = torch.cat([train.labels[:20], test.labels[:30]])
+        return Split(train.images[:40], train.labels[:40]), Split(images, labels)
+
+    def val_dataloader(self):
+        return DataLoader(list(super().val_dataloader()), batch_size=None)
+
+
+def test_copies_stay_out_of_the_bounds_under_a_subclasss_own_loader():
+    bounds = GeneralizationBounds(variation_images=0)
+    model = Classifier(NoBatchNorm(10, 1), Standard())
+    own_trainer(bounds).validate(model, datamodule=OwnLoaderWithCopies(), verbose=False)
+    assert (model.epoch_metrics["heldout/count"], bounds.terms["bound/heldout_count"]) == (50, 30)

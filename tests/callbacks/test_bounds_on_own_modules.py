@@ -214,3 +214,15 @@ def test_three_ranks_count_each_image_once_however_they_are_sharded():
     alone = validated_terms()
     assert (alone["bound/train_count"], alone["bound/heldout_count"]) == (50, 31)
     assert json.loads(Path("terms.json").read_text()) == [pytest.approx(alone, rel=1e-9)] * 4
+
+
+def test_a_validation_that_is_cut_short_still_gives_bounds_on_all_classes():
+    by_class = DataLoader(sorted(blobs(48, 1), key=lambda item: int(item[1])), 16)
+    always_first = nn.Sequential(nn.Flatten(), nn.Linear(3 * 8 * 8, 3))
+    always_first[1].weight.data.zero_()
+    always_first[1].bias.data = torch.tensor([1.0, 0, 0])
+    callback = GeneralizationBounds(train_data=blobs(48, 0), variation_images=0)
+    trainer = own_trainer(callback, limit_val_batches=1)
+    trainer.validate(OwnModule(always_first), by_class, verbose=False)
+    assert callback.terms["bound/heldout_count"] == 16
+    assert callback.terms["bound/zero_one/heldout"] == pytest.approx(2 / 3, abs=1 / 16)
