@@ -1,12 +1,13 @@
 """What a run keeps of its data, so that its network can be used when the data is gone."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 import torch
 
 from lit_alt.augmentation.preprocessing import Preprocessing
 from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.data.rules import CURRENT_RULE
 from lit_alt.data.splits import Split
 
 
@@ -15,6 +16,8 @@ class Description:
     """The network's inputs and outputs.
 
     `image_shape` is the height, width and channels of the stored images, before any `resize`.
+    `white_level` is the level of white, if any of the user's files had 16 bits. `split_rule` is the
+    run's, by which further files are decoded; a run stores it beside its description.
     """
 
     class_names: list[str]
@@ -22,6 +25,8 @@ class Description:
     mean: list[float]
     std: list[float]
     resize: int | None = None
+    white_level: int | None = None
+    split_rule: int = field(default=CURRENT_RULE, compare=False)
 
     @classmethod
     def of(cls, data: ImageDataModule) -> Self:
@@ -30,7 +35,9 @@ class Description:
         shape = getattr(data, "image_shape", None) or _image_shape(data.splits.train)
         own = data.transform
         mean, std = list(map(float, own.mean)), list(map(float, own.std))
-        return cls(list(map(str, names)), list(map(int, shape)), mean, std, own.resize)
+        names, shape = list(map(str, names)), list(map(int, shape))
+        white_level = getattr(data, "white_level", None)
+        return cls(names, shape, mean, std, own.resize, white_level, data.split_rule)
 
     @property
     def num_classes(self) -> int:
@@ -42,11 +49,13 @@ class Description:
 
     def as_dict(self) -> dict[str, Any]:
         stated = {name: value for name, value in asdict(self).items() if value is not None}
+        del stated["split_rule"]
         return {"num_classes": self.num_classes, **stated}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return cls(*(stored.get(field.name) for field in fields(cls)))  # type: ignore[arg-type]
+    def from_dict(cls, stored: dict[str, Any], split_rule: int = CURRENT_RULE) -> Self:
+        known = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
+        return cls(**known, split_rule=split_rule)
 
     def preprocessing(self, stated: Any = None) -> Preprocessing:
         """Rebuild the run's normalisation. `stated` may be a subclass that does it its own way."""
@@ -65,11 +74,23 @@ class EvaluationImages(ImageDataModule):
     name = "evaluation"
     _has_fixed_splits = True
 
-    def __init__(self, images: Split, trained: Description, test_size: int | None = None) -> None:
-        super().__init__(test_size=test_size)
-        self.images = images
+    def __init__(
+        self,
+        images: Split,
+        trained: Description,
+        test_size: int | None = None,
+        split_seed: int | None = None,
+        files: list[str] | None = None,
+    ) -> None:
+        super().__init__(test_size=test_size, split_seed=split_seed)
+        self.images, self._files = images, files
         self.num_classes = trained.num_classes
         self.preprocessing = trained.preprocessing()
+
+    def file_names(self, split: str) -> list[str] | None:
+        if self._files is None:
+            return None
+        return [self._files[place] for place in getattr(self.splits, split).ids.tolist()]
 
     def _check_images(self, whole: tuple[Split, Split]) -> None:
         """Check nothing: the images were read for the run's own description."""

@@ -19,17 +19,20 @@ class Reading:
     rule: int = CURRENT_RULE
     corrections: set[str] = field(default_factory=set)
 
+    @property
+    def is_current(self) -> bool:
+        return self.rule > SECOND_RULE
+
     def corrects(self, name: str) -> bool:
         """Say whether to apply a correction. Call it only where that changes this data's reading.
 
         The name is part of the run's default folder, so it must never change.
         """
-        if self.rule <= SECOND_RULE:
-            return False
-        self.corrections.add(name)
-        return True
+        if self.is_current:
+            self.corrections.add(name)
+        return self.is_current
 
     def refuse(self, message: str) -> None:
         """Refuse data that is in doubt, unless a stored run was trained on it as it is."""
-        if self.rule > SECOND_RULE:
+        if self.is_current:
             raise InputError(message)

@@ -62,7 +62,9 @@ class Trained:
     @property
     def description(self) -> Description | None:
         """The network's inputs and outputs. The earliest checkpoints do not record them."""
-        return Description.from_dict(self.checkpoint["data"]) if "data" in self.checkpoint else None
+        if "data" not in self.checkpoint:
+            return None
+        return Description.from_dict(self.checkpoint["data"], self.checkpoint["split_rule"])
 
     @property
     def dtype(self) -> torch.dtype:

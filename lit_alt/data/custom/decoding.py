@@ -4,12 +4,13 @@ import io
 import logging
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,9 +20,11 @@ from PIL.Image import Resampling, Transpose
 from torch import Tensor
 from tqdm import tqdm
 
-from lit_alt.data.custom.listing import Picture, readable_path, some_of
+from lit_alt.data.custom.depth import Depth, note_depth
+from lit_alt.data.custom.listing import Picture
+from lit_alt.data.custom.names import on_lines, readable_path, some_of
 from lit_alt.data.memory import require_memory
-from lit_alt.data.splits import blank_images
+from lit_alt.data.splits import blank_images, pixel_key
 from lit_alt.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -45,11 +48,21 @@ MOST_THREADS = 8
 PICTURES_A_TASK = 32
 # Pillow decodes outside Python's lock, but threads only slow down pictures quicker than this.
 THREADS_FROM_S = 0.002
-FAINT_LEVELS = 16  # What is left of 12-bit pixels in a 16-bit file.
-WHY_BLANK = (
-    "Only the upper 8 bits of a 16-bit pixel are read, and transparency becomes white. "
-    "If that is the cause, stretch the pixels to their full range, or add a background."
-)
+WHY_BLANK = "Transparency becomes white. If that is the cause, add a background."
+MOST_FAULTS_LISTED = 50
+
+
+class Decoded(NamedTuple):
+    """Pictures as uint8 pixels in NHWC order."""
+
+    names: list[str]
+    images: Tensor
+    origins: Tensor  # The key of each picture's own pixels, which no image size changes.
+
+
+class _Pixels(NamedTuple):
+    scaled: np.ndarray
+    origin: int
 
 
 def require_room(count: int, shape: Sequence[int], remedy: str) -> None:
@@ -61,37 +74,42 @@ def require_room(count: int, shape: Sequence[int], remedy: str) -> None:
 
 
 def load(
-    pictures: Iterable[Picture], count: int, shape: Sequence[int], colour_remedy: str | None = None
-) -> tuple[list[str], Tensor]:
-    """Return the pictures' names, and their pixels in NHWC order. Warn of any that look empty.
+    pictures: Iterable[Picture],
+    count: int,
+    shape: Sequence[int],
+    depth: Depth,
+    colour_remedy: str | None = None,
+) -> Decoded:
+    """Decode the pictures at one size. Warn of any that look empty.
 
     A colour picture is made grey if `shape` has one channel. With `colour_remedy`, all images get
     three channels instead, and that is the advice if they do not fit in memory.
     """
     height, width, _ = shape
-    images, names, faults = np.empty((count, *shape), dtype=np.uint8), [], []
-    decoded = _decoded(pictures, height, width)
+    images, names, origins, faults = np.empty((count, *shape), dtype=np.uint8), [], [], []
+    decoded = _decoded(pictures, partial(_decode, height=height, width=width, depth=depth))
     # Silent unless it takes a while, on a terminal.
     shown = tqdm(decoded, "Reading", count, leave=False, unit="image", delay=2, disable=None)
-    for row, (name, pixels) in zip(range(count), shown, strict=True):
+    for row, (name, outcome) in zip(range(count), shown, strict=True):
         names.append(readable_path(name))
-        if isinstance(pixels, str):
-            faults.append(f"\n  {names[-1]} ({pixels})")
+        if isinstance(outcome, str):
+            faults.append(f"{names[-1]} ({outcome})")
             continue
+        pixels, origin = outcome
         if colour_remedy and pixels.shape[-1] > images.shape[-1]:
             require_room(count, pixels.shape, colour_remedy)
             images = images.repeat(3, axis=-1)
         images[row] = to_grey(pixels) if pixels.shape[-1] > images.shape[-1] else pixels
+        origins.append(origin)
     if faults:
         raise InputError(
-            f"Cannot read {len(faults):,} of the {count:,} images:{''.join(faults)}\n"
-            f"Remove {'them' if faults[1:] else 'it'}, or save again as PNG or JPEG."
+            f"Cannot read {len(faults):,} of the {count:,} images:"
+            f"{on_lines(faults, MOST_FAULTS_LISTED)}\nRemove each, or save it again as PNG or JPEG."
         )
+    depth.require_known_white()
     if blank := [names[row] for row in blank_images(torch.from_numpy(images)).nonzero()[:, 0]]:
         log.warning(f"These came out blank, in one flat colour: {some_of(blank)}. {WHY_BLANK}")
-    elif np.median(np.ptp(images.reshape(count, -1), axis=1)) < FAINT_LEVELS:
-        log.warning(f"Most images span {FAINT_LEVELS} or fewer of the 256 levels. {WHY_BLANK}")
-    return names, torch.from_numpy(images)
+    return Decoded(names, torch.from_numpy(images), torch.tensor(origins, dtype=torch.long))
 
 
 def open_file(path: Path) -> Image.Image:
@@ -128,10 +146,8 @@ def is_recognised(path: Path) -> bool:
 
 
 def pixels_of(image: Image.Image, height: int, width: int) -> np.ndarray:
-    """Return the whole image at that size, in HWC order, with one channel if it has no colour."""
-    resized = _opaque(_eight_bits(image)).resize((width, height), Resampling.BICUBIC)
-    pixels = np.atleast_3d(np.asarray(resized))
-    return pixels[..., :1] if (pixels == pixels[..., :1]).all() else pixels
+    """Scale a whole L or RGB image. It comes in HWC order, with one channel if it has no colour."""
+    return _without_idle_colour(np.asarray(image.resize((width, height), Resampling.BICUBIC)))
 
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:
@@ -141,12 +157,12 @@ def to_grey(pixels: np.ndarray) -> np.ndarray:
 
 
 def _decoded(
-    pictures: Iterable[Picture], height: int, width: int
-) -> Iterator[tuple[str, np.ndarray | str]]:
+    pictures: Iterable[Picture], decode: Callable[[Picture], _Pixels | str]
+) -> Iterator[tuple[str, _Pixels | str]]:
     """Yield each picture's name, with its pixels or what is wrong with it."""
 
-    def decode_all(batch: list[Picture]) -> list[tuple[str, np.ndarray | str]]:
-        return [(picture.where, _decode(picture, height, width)) for picture in batch]
+    def decode_all(batch: list[Picture]) -> list[tuple[str, _Pixels | str]]:
+        return [(picture.where, decode(picture)) for picture in batch]
 
     remaining, threads = iter(pictures), min(os.cpu_count() or 1, MOST_THREADS)
     batches = iter(lambda: list(islice(remaining, PICTURES_A_TASK)), [])
@@ -164,12 +180,22 @@ def _decoded(
                 yield from results
 
 
-def _decode(picture: Picture, height: int, width: int) -> np.ndarray | str:
+def _decode(picture: Picture, height: int, width: int, depth: Depth) -> _Pixels | str:
     try:
-        return pixels_of(picture.open(), height, width)
+        image = _opaque(depth.eight_bits(picture.open()))
+        scaled = pixels_of(image, height, width)
     except Exception as error:  # A damaged file fails in many ways.
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
         return reason.rstrip(".")
+    if image.size == (width, height):
+        return _Pixels(scaled, pixel_key(scaled))
+    own = np.asarray(image)
+    return _Pixels(scaled, pixel_key(own if scaled.shape[-1] > 1 else _without_idle_colour(own)))
+
+
+def _without_idle_colour(pixels: np.ndarray) -> np.ndarray:
+    pixels = np.atleast_3d(pixels)
+    return np.ascontiguousarray(pixels[..., :1]) if (pixels == pixels[..., :1]).all() else pixels
 
 
 def _open_pixels(encoded: bytes) -> Image.Image:
@@ -179,6 +205,7 @@ def _open_pixels(encoded: bytes) -> Image.Image:
     except UnidentifiedImageError:
         raise ValueError("damaged, or not in a supported format") from None
     image = Image.open(io.BytesIO(encoded), formats=_formats())
+    note_depth(image)
     image.load()
     return image
 
@@ -198,24 +225,6 @@ def _without_metadata(png: bytes) -> bytes:
 def _formats() -> tuple[str, ...]:
     Image.init()
     return tuple(name for name in FORMATS if name in Image.OPEN)
-
-
-def _eight_bits(image: Image.Image) -> Image.Image:
-    """Scale deeper pixels, which Pillow's own conversion would clip at 255."""
-    if image.mode != "F" and not image.mode.startswith("I"):
-        return image
-    values = np.asarray(image)
-    low, high = values.min(), values.max()
-    if image.mode == "F" and low >= 0 and high <= 1:
-        return Image.fromarray((values * 255).round().astype(np.uint8))
-    if image.mode == "F" or low < 0 or high >= 2**16:
-        raise ValueError(f"pixels from {low:g} to {high:g}, neither 16-bit nor floats in [0, 1]")
-    if image.mode == "I" and image.format == "TIFF" and 0 < high < 2**8:
-        return image.convert("L")  # 32 bits state no range, and these were evidently 8.
-    grey = Image.fromarray((values >> 8).astype(np.uint8))  # As Pillow does for 16-bit colour.
-    if "transparency" in image.info:
-        grey.putalpha(Image.fromarray(values != image.info["transparency"]))
-    return grey
 
 
 def _opaque(image: Image.Image) -> Image.Image:

@@ -2,17 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lit_alt.data.custom.decoding import is_recognised, open_file
-from lit_alt.data.custom.listing import (
-    Listing,
-    Listings,
-    Picture,
+from lit_alt.data.custom.listing import Listing, Listings, Picture
+from lit_alt.data.custom.names import (
     composed,
     folded,
     left_out,
@@ -44,9 +42,14 @@ HARDLY_A_CLASS = re.compile(r"test(ing|\d+)?|pred|masks|labels|outputs?|results|
 HINT_OF_A_SPLIT = re.compile(r"train|trn|test|tst|val|fold|split")
 
 
-def list_folders(root: Path) -> Listings:
-    """List the class folders of each split. With no folders for splits, all is "train"."""
+def list_folders(root: Path, classes: Collection[str] = ()) -> Listings:
+    """List the class folders of each split. With no folders for splits, all is "train".
+
+    A folder that is named in `classes` is a class, whatever else its name suggests.
+    """
     folders, files = _contents(root)
+    if _are_the_classes(folders, classes):
+        return {"train": _list_classes(root, classes)}
     loose = [path for path in files if is_image(path)]
     spare = [folder for folder in folders if split_named(folder.name) == "unlabelled"]
     folders = [folder for folder in folders if folder not in spare]
@@ -58,32 +61,35 @@ def list_folders(root: Path) -> Listings:
                 raise InputError(
                     f"{listings[split].where} and {folder} are both the {split} split. Keep one."
                 )
-            listings[split] = _list_classes(folder)
+            listings[split] = _list_classes(folder, classes)
         unused = [folder for folder in folders if folder not in splits and holds_images(folder)]
         outside = left_out(unused + loose, "as not in a train, val or test folder")
-        misread = [] if plain else [*splits]
-    elif not loose and _is_one_wrapper(folders):
-        listings, outside, misread = list_folders(*folders), [], spare  # As an archive unpacks.
+        misread = [] if plain else list(splits)
+    elif not loose and _is_one_wrapper(folders):  # As an archive unpacks.
+        listings, outside, misread = list_folders(folders[0], classes), [], spare
     else:
-        return {"train": _list_classes(root)}
+        return {"train": _list_classes(root, classes)}
     if train := listings.get("train"):
-        correction = f"it took {some_of(misread)} for classes" if misread else train.correction
+        misreading = f"it took {some_of(misread)} for classes" if misread else train.misreading
         warnings = [*outside, *train.warnings]
-        listings["train"] = replace(train, warnings=warnings, correction=correction)
+        listings["train"] = replace(train, warnings=warnings, misreading=misreading)
     if any(map(holds_images, spare)):
-        listings["unlabelled"] = list_unlabelled(*spare)[1]
+        listings["unlabelled"] = list_unlabelled(*spare)
     return listings
 
 
-def list_unlabelled(*places: Path) -> tuple[list[Path], Listing]:
+def list_unlabelled(*places: Path) -> Listing:
     """List every image under some folders, or single files, with no labels."""
     paths, warnings = [], []
     for place in places:
         images, others = _images_under(place) if place.is_dir() else ([place], [])
         paths += images
         warnings += left_out(others, "as not named like images")
-    labels = [""] * len(paths)
-    return paths, Listing(some_of(places), [], labels, partial(pictures_of, paths), warnings)
+    return replace(list_files(some_of(places), [], [""] * len(paths), paths), warnings=warnings)
+
+
+def list_files(where: str, classes: list[str], labels: list[str], paths: list[Path]) -> Listing:
+    return Listing(where, classes, labels, partial(_pictures_of, paths), paths)
 
 
 def files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -106,14 +112,25 @@ def holds_images(path: Path) -> bool:
     return any(map(is_image, files_under(path))) if path.is_dir() else is_image(path)
 
 
-def pictures_of(paths: Sequence[Path]) -> Iterator[Picture]:
+def _pictures_of(paths: Sequence[Path]) -> Iterator[Picture]:
     return (Picture(str(path), partial(open_file, path)) for path in paths)
+
+
+def _are_the_classes(folders: list[Path], classes: Collection[str]) -> bool:
+    """Whether all the folders are named in `classes`, apart from any of unlabelled images."""
+    others = [folder for folder in folders if _class_name(folder) not in classes]
+    are_spare = all(split_named(folder.name) == "unlabelled" for folder in others)
+    return are_spare and len(others) < len(folders)
+
+
+def _class_name(folder: Path) -> str:
+    return composed(readable_path(folder.name))
 
 
 def _plainly_named_splits(folders: list[Path]) -> dict[Path, str]:
     """Find splits such as train/ and test/. A class may be called "train" or "valid" too."""
     named = {folder: split for folder in folders if (split := split_named(folder.name))}
-    if not named or len(named) == len(folders) or len({*named.values()}) > 1:
+    if not named or len(named) == len(folders) or len(set(named.values())) > 1:
         return named
     first, split = next(iter(named.items()))
     if not _is_wrapper(first):
@@ -135,46 +152,49 @@ def _similarly_named_splits(folders: list[Path]) -> dict[Path, str]:
             for folder, split in named.items()
             if rest[folder] == rest[train] or len(_subfolders(folder) & _subfolders(train)) > 1
         }
-        if len({*alike.values()}) > 1:
+        if len(set(alike.values())) > 1:
             return alike
     return {}
 
 
-def _list_classes(parent: Path) -> Listing:
+def _list_classes(parent: Path, classes: Collection[str]) -> Listing:
     folders, files = _contents(parent)
     loose = [path for path in files if is_image(path)]
     if not loose and _is_one_wrapper(folders) and folded(folders[0].name) == folded(parent.name):
-        return _list_classes(*folders)  # train/train/cat
+        return _list_classes(folders[0], classes)  # train/train/cat
     if not folders:
         remedy = LAYOUT
         if split_named(parent.name) in ("val", "test"):
             remedy = "Move it out of data.root. predict --images labels images that have no class."
         raise InputError(f"{parent} has no class folders. {remedy}")
+    doubts = [] if _are_the_classes(folders, classes) else _doubts_about(folders)
     by_class: dict[str, list[Path]] = {}
     skipped: list[Path] = []
     for folder in folders:
         images, others = _images_under(folder)
-        by_class.setdefault(composed(readable_path(folder.name)), []).extend(images)
+        by_class.setdefault(_class_name(folder), []).extend(images)
         skipped += others
-    warnings = left_out(loose, "as in no class folder") + _doubts_about(folders)
+    warnings = left_out(loose, "as in no class folder")
     warnings += left_out(skipped, "as not named like images")
     paths = [path for images in by_class.values() for path in images]
     if not paths:
-        raise InputError(f"{parent} has no images in {some_of([*by_class])}. {LAYOUT}")
+        raise InputError(f"{parent} has no images in {some_of(list(by_class))}. {LAYOUT}")
     labels = [name for name, images in by_class.items() for _ in images]
-    return Listing(str(parent), [*by_class], labels, partial(pictures_of, paths), warnings)
+    listing = list_files(str(parent), list(by_class), labels, paths)
+    return replace(listing, warnings=warnings, doubts=doubts)
 
 
 def _doubts_about(folders: list[Path]) -> list[str]:
-    """Refuse a folder that is plainly no class, and return a warning of those that may be none."""
+    """Refuse a folder that is plainly no class, and return a sentence on each that may be none."""
     inside = {folder: _subfolders(folder) for folder in folders}
     names = {folded(folder.name) for folder in folders}
     remedy = "Move it out of data.root, or name it train, val or test if it is a split."
+    settle = "If it is a class, list the classes in data.classes."
     for folder in folders:
         if len(inside[folder] & names) > 1 and sum(map(bool, inside.values())) == 1:
             raise InputError(f"{folder} is no class: it holds the class folders again. {remedy}")
         if NO_CLASS.fullmatch(folded(folder.name)):
-            raise InputError(f"{folder} is not named like a class. {remedy} {LAYOUT}")
+            raise InputError(f"{folder} is not named like a class. {remedy} {LAYOUT} {settle}")
     common = set.intersection(*inside.values())
     shared, hinted = len(common) > 1, [f for f in folders if HINT_OF_A_SPLIT.search(folded(f.name))]
     if shared and len(hinted) == len(folders):
@@ -184,15 +204,21 @@ def _doubts_about(folders: list[Path]) -> list[str]:
         )
     if shared and all(map(split_named, common)):
         return [
-            f"The folders {some_of(sorted(common))} inside each class are not read as splits. To "
-            "keep that split, put the classes inside the splits, as in train/cat."
+            f"The folders {some_of(sorted(common))} inside each class look like splits. To keep "
+            "that split, put the classes inside the splits, as in train/cat. To pool them, list "
+            "the classes in data.classes."
+        ]
+    if shared:
+        return [
+            f"Each of {some_of(folders)} holds the folders {some_of(sorted(common))}, so either "
+            "could be the classes. For the outer ones, list them in data.classes. For the inner "
+            "ones, point data.root at one outer folder."
         ]
     return [
-        f"{folder} is read as a class, but does not look like one. If it is none: {remedy}"
+        f"{folder} does not look like a class. {remedy} {settle}"
         for folder in folders
         if HARDLY_A_CLASS.fullmatch(folded(folder.name))
         or (len(inside[folder]) > 1 and split_within(folder.name))
-        or (shared and folder is folders[-1])  # The subfolders may be the real classes.
     ]
 
 

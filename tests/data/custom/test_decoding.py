@@ -1,11 +1,20 @@
 import io
+import struct
+from dataclasses import replace
+from zlib import compress, crc32
 
 import numpy as np
 import pytest
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from lit_alt.data.custom.decoding import open_bytes, pixels_of
+from lit_alt.data.custom import read_labelled
+from lit_alt.data.custom.decoding import load, open_bytes
+from lit_alt.data.custom.depth import Depth
+from lit_alt.data.custom.listing import Picture
+from lit_alt.data.description import Description
+from lit_alt.data.rules import SECOND_RULE
+from lit_alt.errors import InputError
 from tests.data.custom.samples import custom, refusal
 from tests.data.files import write_folders
 
@@ -19,8 +28,9 @@ def encoded(image, form="PNG", **options):
     return file.getvalue()
 
 
-def decoded(data, height=8, width=12):
-    return pixels_of(open_bytes(data), height, width)
+def decoded(data, height=8, width=12, white_level=None):
+    picture = Picture("image", lambda: open_bytes(data))
+    return load([picture], 1, (height, width, 1), Depth(white_level), "less").images[0].numpy()
 
 
 @pytest.mark.parametrize("form", ["PNG", "BMP", "TIFF", "WEBP", "PPM", "TGA", "GIF"])
@@ -52,12 +62,12 @@ def test_deep_pixels_are_scaled(pixels, form):
 
 
 def test_a_dark_16_bit_image_stays_dark():
-    assert decoded(encoded(GREY.astype(np.uint16))).max() == 0
+    assert decoded(encoded(GREY.astype(np.uint16)), white_level=65535).max() == 0
 
 
 @pytest.mark.parametrize("pixels", [GREY.astype(np.float32), GREY.astype(np.int32) - 100])
 def test_pixels_of_no_known_range_are_refused(pixels):
-    with pytest.raises(ValueError, match="pixels from"):
+    with pytest.raises(InputError, match="pixels from"):
         decoded(encoded(pixels, "TIFF"))
 
 
@@ -133,16 +143,54 @@ def test_a_damaged_text_chunk_keeps_the_pixels_and_their_rotation():
 
 
 @pytest.mark.parametrize("suffix", ["png", "npz"])
-def test_deep_images_with_a_small_range_are_never_lost_in_silence(tmp_path, said, suffix):
-    def write(highest, lowest=0):
-        root = tmp_path / str(highest)
-        images = np.random.default_rng(0).integers(lowest, highest, (12, 8, 8), dtype=np.uint16)
-        if suffix == "png":
-            return write_folders(root, (images, np.arange(12) % 2))
-        np.savez(root, x=images, y=np.arange(12) % 2)
-        return root.with_suffix(".npz")
+def test_12_bit_pixels_need_their_level_of_white_and_then_keep_their_levels(tmp_path, suffix):
+    images = np.random.default_rng(0).integers(4096, size=(12, 8, 8), dtype=np.uint16)
+    labels, root = np.arange(12) // 6, tmp_path / "data"
+    if suffix == "png":
+        write_folders(root, (images, labels))
+    else:
+        np.savez(root := tmp_path / "data.npz", x=images, y=labels)
+    assert "data.white_level" in refusal(root)
+    assert custom(root).for_run(0, SECOND_RULE).read()[0].images.max() == 15
 
-    assert "All images came out blank" in refusal(write(500, lowest=300))
+    data = custom(root, white_level=4095)
+    found = {image.tobytes() for split in data.read() for image in split.images.numpy()}
+    assert found == {(image // 16).astype(np.uint8).tobytes() for image in images}
+    trained = Description.from_dict(Description.of(data).as_dict())
+    np.testing.assert_array_equal(read_labelled(root, trained).images[..., 0], images // 16)
+    with pytest.raises(InputError, match="Stretch"):
+        read_labelled(root, replace(trained, white_level=None))
+
+
+def test_a_tiff_in_which_0_is_white_reads_alike_at_8_and_16_bits():
+    def tiff(pixels):
+        bits, data = 8 * pixels.itemsize, pixels.tobytes()
+        tags = {256: 12, 257: 8, 258: bits, 259: 1, 262: 0, 273: 8, 277: 1, 278: 8, 279: len(data)}
+        entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+        header = b"II*\0" + struct.pack("<I", 8 + len(data))
+        return header + data + struct.pack("<H", len(tags)) + entries + bytes(4)
+
+    for pixels in GREY, (GREY * np.uint16(257)).astype("<u2"):
+        np.testing.assert_array_equal(decoded(tiff(pixels))[..., 0], 255 - GREY)
+
+
+def test_16_bit_colour_of_a_narrow_range_is_refused():
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", crc32(kind + data))
+
+    def png(scale):
+        rows = b"".join(b"\0" + row.tobytes() for row in (COLOUR * np.uint16(scale)).astype(">u2"))
+        header = chunk(b"IHDR", struct.pack(">IIBBBBB", 12, 8, 16, 2, 0, 0, 0))
+        return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", compress(rows)) + chunk(b"IEND", b"")
+
+    np.testing.assert_array_equal(decoded(png(257)), COLOUR)
+    with pytest.raises(InputError, match="would keep 16 of 256 levels"):
+        decoded(png(16))
+    with pytest.raises(InputError, match="npz"):
+        decoded(png(16), white_level=4095)
+
+
+def test_images_that_are_all_one_blank_are_refused(tmp_path, said):
+    write_folders(tmp_path, (np.zeros((6, 8, 8, 4), dtype=np.uint8), np.arange(6) % 2))
+    assert "All images came out blank" in refusal(tmp_path)
     assert "came out blank, in one flat colour" in said.text
-    custom(write(4096)).read()
-    assert "16 or fewer of the 256 levels" in said.text

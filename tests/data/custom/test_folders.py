@@ -9,6 +9,8 @@ from PIL import Image
 
 from lit_alt.data import memory
 from lit_alt.data.custom import decoding
+from lit_alt.data.rules import SECOND_RULE
+from lit_alt.errors import InputError
 from tests.data.custom.samples import SPLITS, custom, refusal, write_all
 from tests.data.files import assert_holds, coloured, png, write_folders
 
@@ -93,24 +95,25 @@ def test_mixed_sizes(tmp_path):
     np.testing.assert_array_equal(train.images, [np.full((16, 16, 1), v) for v in (10, 99)])
 
 
-def test_the_split_is_stratified_and_the_same_for_every_seed(tmp_path, monkeypatch):
+def test_the_second_rules_split_is_stratified_and_the_same_for_every_seed(tmp_path):
     images, _ = coloured(43)
     write_folders(tmp_path, (images, np.repeat([0, 1, 2, 3], [30, 10, 2, 1])), "abcd")
-    data = custom(tmp_path)
+    data = custom(tmp_path).for_run(0, SECOND_RULE)
     train, test = data.splits.train, data.splits.test
     assert train.labels.bincount().tolist() == [24, 8, 1, 1]
     assert test.labels.bincount().tolist() == [6, 2, 1]
     both = [image.numpy().tobytes() for image in (*train.images, *test.images)]
     assert sorted(both) == sorted(image.tobytes() for image in images)
-    monkeypatch.setenv("PL_GLOBAL_SEED", "7")
-    assert custom(tmp_path).checksums == data.checksums
-    assert len(custom(tmp_path, test_fraction=0.5).splits.test) == 15 + 5 + 1
+    assert custom(tmp_path).for_run(7, SECOND_RULE).checksums == data.checksums
+    assert (
+        len(custom(tmp_path, test_fraction=0.5).for_run(0, SECOND_RULE).splits.test) == 15 + 5 + 1
+    )
 
 
 def test_a_val_folder_is_never_the_test_split(tmp_path):
     data = custom(write_all(tmp_path, ["train", "val"]))
     assert_holds(data, {"val": SPLITS["val"]})
-    assert (len(data.splits.train), len(data.splits.test)) == (30, 6)
+    assert len(data.splits.train) + len(data.splits.test) == 36
 
 
 @pytest.mark.parametrize(
@@ -261,12 +264,40 @@ def test_a_second_copy_inside_the_data_is_no_class(tmp_path):
     assert "holds the class folders again" in refusal(tmp_path)
 
 
-def test_doubtful_classes_are_warned_of(tmp_path, said):
-    for name in "learn", "score":
-        write_folders(tmp_path / "folds" / name, SPLITS["train"])
-    custom(tmp_path / "folds").read()
-    custom(write_folders(tmp_path / "flat", SPLITS["train"], ["ant", "bee", "test"])).read()
-    assert all(f"{name} is read as a class" in said.text for name in ("score", "test"))
+@pytest.mark.parametrize("name", ["test", "masks", "Output", "backup"])
+def test_a_doubtful_class_is_refused_until_data_classes_names_it(tmp_path, name):
+    write_folders(tmp_path, SPLITS["train"], ["ant", "bee", name])
+    assert all(part in refusal(tmp_path) for part in (name, "data.classes"))
+    assert "not in data.classes" in refusal(tmp_path, classes=["ant", "bee"])
+    assert custom(tmp_path, classes=[name, "ant", "bee"]).class_names == [name, "ant", "bee"]
+    assert name in custom(tmp_path).for_run(0, SECOND_RULE).class_names
+
+
+@pytest.mark.parametrize("inner", [["ant", "bee", "cat"], ["train", "val", "test"]])
+def test_classes_with_the_same_subfolders_are_in_doubt(tmp_path, inner):
+    for name, split in ("learn", "train"), ("score", "val"):
+        write_folders(tmp_path / name, SPLITS[split], inner)
+    assert "data.classes" in refusal(tmp_path)
+    assert custom(tmp_path, classes=["learn", "score"]).num_classes == 2
+
+
+def test_data_classes_gives_the_order_and_overrides_the_names_of_splits(tmp_path):
+    write_folders(tmp_path, SPLITS["train"], ["train", "test", "unlabeled"])
+    data = custom(tmp_path, classes=["unlabeled", "train", "test"])
+    train = data.splits.train
+    assert [name.partition("/")[0] for name in data.file_names("train")] == [
+        data.class_names[label] for label in train.labels
+    ]
+    assert "no images of the class dog" in refusal(tmp_path, classes=[*data.class_names, "dog"])
+    assert "twice" in refusal(tmp_path, classes=["train", "train"])
+
+
+def test_a_head_from_elsewhere_needs_the_order_where_plain_sorting_differs(tmp_path):
+    write_folders(tmp_path / "numbers", SPLITS["train"], ["1", "2", "10"])
+    with pytest.raises(InputError, match=r'data\.classes.*\["1", "10", "2"\]'):
+        custom(tmp_path / "numbers").check_class_order()
+    custom(tmp_path / "numbers", classes=[1, 10, 2]).check_class_order()
+    custom(write_folders(tmp_path / "names", SPLITS["train"])).check_class_order()
 
 
 @pytest.mark.parametrize("names", [("fold1", "fold2"), ("trn", "tst"), ("segtrain", "seg_eval")])

@@ -11,6 +11,7 @@ from lit_alt.cli import main
 from lit_alt.data import CIFAR10, Digits
 from lit_alt.models import WideResNet
 from lit_alt.reporting.spreadsheet import as_text
+from tests.data.custom.samples import custom
 from tests.data.files import coloured, png, samples, write_folders, write_parquet
 from tests.helpers import (
     EXPERIMENTS,
@@ -137,16 +138,17 @@ def test_a_seeded_split_is_trusted_only_on_the_runs_own_data(tmp_path, capsys):
     root = write_folders(tmp_path / "data", TRAIN)
     run(*CUSTOM, "--data.root=data", "--run_dir=run")
     result = result_of("run")
-    assert (result["sizes"]["train"], result["test/count"], result["subset"]) == (48, 12, False)
+    trained_on, tested = result["sizes"]["train"], result["test/count"]
+    assert (trained_on + tested, result["subset"]) == (60, False)
     root.rename("moved")
     for command, key in ("test", "test/loss"), ("validate", "heldout/loss"):
         capsys.readouterr()
         run(command, "--run_dir=run", "--data.root=moved")
         assert printed_metrics(capsys.readouterr().out)[key] == pytest.approx(result[key], rel=1e-5)
     run("analyze", "run", "--data.root=moved", "--bounds.variation_images=2")
-    assert "48 training and 12 held-out images" in capsys.readouterr().out
+    assert f"{trained_on} training and {tested} held-out images" in capsys.readouterr().out
 
-    Path("moved/ant/0.png").unlink()
+    Path("moved", custom("moved").file_names("train")[0]).unlink()
     assert "trained on" in error_of(capsys, ["test", "--run_dir=run", "--data.root=moved"])
     assert "not those" in error_of(capsys, ["validate", "--run_dir=run", "--data.root=moved"])
     run("predict", "--run_dir=run", "--data.root=moved")

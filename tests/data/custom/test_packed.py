@@ -4,6 +4,7 @@ import io
 import json
 import os
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from lit_alt.data import CIFAR10, CIFAR100, memory
-from lit_alt.data.custom.own_images import list_data
+from lit_alt.data.custom import read_labelled
+from lit_alt.data.custom.layouts import list_data
+from lit_alt.data.custom.listing import Choices
+from lit_alt.data.description import Description
+from lit_alt.errors import InputError
 from tests.data.custom.samples import SPLITS, custom, refusal
 from tests.data.files import assert_holds, png, write_parquet
 
@@ -164,7 +169,7 @@ def test_a_corrupt_row_is_named(tmp_path):
     ("benchmark", "folder"), [(CIFAR10, "cifar10-subset"), (CIFAR100, "cifar100")]
 )
 def test_real_cifar_has_the_benchmarks_class_names(shared, benchmark, folder):
-    listings = list_data(shared / "data" / folder)
+    listings = list_data(shared / "data" / folder, Choices())
     assert tuple(listings["train"].classes) == benchmark.class_names
 
 
@@ -184,3 +189,48 @@ def test_a_key_names_the_label_column(tmp_path):
     assert "Set data.label_column to one of: age, DX" in refusal(tmp_path)
     assert "one of: age, DX" in refusal(tmp_path, label_column="cls")
     assert_holds(custom(tmp_path, label_column="dx"), SPLITS)
+
+
+CIFAR_RUN = Description(list(CIFAR10.class_names), [8, 8, 3], [0.0] * 3, [1.0] * 3)
+
+
+@pytest.mark.parametrize(
+    ("images", "labels"),
+    [("fog", "labels"), ("cifar10.1_v6_data", "cifar10.1_v6_labels"), ("X_test", "y_test")],
+)
+def test_a_pair_of_npy_files_with_numbered_labels_is_scored_for_a_cifar_run(
+    tmp_path, images, labels
+):
+    pixels, numbers = SPLITS["test"][0], np.uint8([9, 0, 3, 3, 1, 7])
+    np.save(tmp_path / f"{images}.npy", pixels)
+    with pytest.raises(InputError, match=r"labels\.npy"):
+        read_labelled(tmp_path, CIFAR_RUN)
+    np.save(tmp_path / f"{labels}.npy", numbers)
+    for place in tmp_path, tmp_path / f"{images}.npy":
+        split = read_labelled(place, CIFAR_RUN)
+        np.testing.assert_array_equal(split.images, pixels)
+        np.testing.assert_array_equal(split.labels, numbers)
+
+    np.save(tmp_path / "more_test.npy" if images == "X_test" else tmp_path / "snow.npy", pixels)
+    with pytest.raises(InputError, match="Name that one"):
+        read_labelled(tmp_path, CIFAR_RUN)
+
+
+def test_numbers_stand_for_names_only_where_their_order_is_known(tmp_path):
+    path = write_npz(tmp_path / "a.npz")
+    with pytest.raises(InputError, match="class 0, 1, 2 is in"):
+        read_labelled(path, replace(CIFAR_RUN, class_names=["ant", "bee", "cat"]))
+    named = custom(path, classes=["cat", "ant", "bee"])
+    assert_holds(named, SPLITS)
+    with pytest.raises(InputError, match="class 10 is in"):
+        read_labelled(write_npz(path, y_test=np.arange(5, 11)), CIFAR_RUN)
+
+
+def test_a_shards_other_columns_are_not_passed_over(tmp_path):
+    images, labels = SPLITS["train"]
+    columns = {"image": list(map(png, images)), "label": labels, "patient": np.arange(36) // 3}
+    pq.write_table(pa.table(columns | {"split": ["train", "test"] * 18}), tmp_path / "all.parquet")
+    assert "column split" in refusal(tmp_path)
+    assert "data.group_column to patient" in refusal(tmp_path, split_column="none")
+    splits = custom(tmp_path, split_column="none", group_column="patient").splits
+    assert set(splits.test.groups.unique(return_counts=True)[1].tolist()) == {3}

@@ -39,7 +39,7 @@ def test_a_stored_run_keeps_its_split_and_a_new_one_keeps_copies_together(monkey
     flags = "--trainer.max_epochs=2", "--trainer.callbacks=tests.plugins.Interrupt"
     fit = [*CUSTOM, "--data.root=data", "--data.val_size=12", *flags]
     with monkeypatch.context() as patch:
-        patch.setattr(Custom, "split_rule", 1)
+        patch.setattr("lit_alt.training.build.CURRENT_RULE", FIRST_RULE)
         run(*fit, "--run_dir=whole")
         assert "data/ant/" in Path("whole/copies.txt").read_text()
         patch.setenv("STOP_AT_STEP", "2")
