@@ -148,12 +148,13 @@ class LabelFiles:
         ]
         names_of_folders = set(folder_of.values())
         others = [(image, label) for image, folder, label in rows if label != folder]
-        moved = [f"{image}: {label}" for image, label in others if label in names_of_folders]
+        moved = [(image, label) for image, label in others if label in names_of_folders]
         are_alike = sort_alike([row[1] for row in rows], [row[2] for row in rows])
         are_numbered = all(label.isdecimal() for _, label in others)  # As 0 for the folder 1.
         if are_alike and (are_numbered or not moved):
             return ""
-        return f"{table.path} and the folders disagree about the images' classes.{on_lines(moved)}"
+        examples = on_lines([f"{image} is labelled {label!r}" for image, label in moved or others])
+        return f"{table.path} and the folders disagree about the images' classes:{examples}"
 
     def _completed(
         self, listings: Listings, used: list[LabelTable], agreeing: Sequence[LabelTable] = ()

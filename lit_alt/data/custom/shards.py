@@ -128,7 +128,8 @@ def _unused_columns(table: Table, label: str | None, split: str, choices: Choice
 def _check_one_whole_set(split: str, shards: list[Path]) -> None:
     if len(folders := dict.fromkeys(path.parent for path in shards)) > 1:
         raise InputError(
-            f"There are {split} shards in {some_of(list(folders))}. Point data.root at one data set."
+            f"There are {split} shards in {some_of(list(folders))}. "
+            "Point data.root at one data set."
         )
     check_no_repeats(shards)
     numbered = re.search(r"-\d+-of-(\d+)", shards[0].name)
