@@ -18,11 +18,15 @@ validation:
 
 theme:
   name: readthedocs
+  custom_dir: docs/theme
+  sticky_navigation: false
   highlightjs: false # It would load from another host. Pygments colours the code instead.
 
+exclude_docs: /theme/
 extra_css: [style.css]
 
 markdown_extensions:
+  - pymdownx.betterem: {smart_enable: all} # The star of D* opens no emphasis.
   - pymdownx.highlight: {noclasses: true}
   - pymdownx.superfences
   - toc:
@@ -31,7 +35,8 @@ markdown_extensions:
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
 
 plugins:
-  - search
+  - search:
+      separator: '\W' # So that lit_alt.load_run(folder) holds the word load_run.
   - mkdocstrings:
       handlers:
         python:
