@@ -8,7 +8,7 @@ from lit_alt.reporting.printing import FORMATS, ranking_text, tables_text
 from lit_alt.study.selection import select
 from lit_alt.utils.files import expand_home
 
-FIGURES = ("seeds", "gap", "curves", "tuning", "ranking")
+FIGURES = ("seeds", "gap", "curves", "setting", "tuning", "ranking")
 
 
 def table(arguments: list[str]) -> None:
@@ -29,6 +29,7 @@ def report(arguments: list[str]) -> None:
     parser.add_argument("--out", type=expand_home)
     parser.add_argument("--term", default=SCATTERED[0])
     parser.add_argument("--figure", choices=FIGURES)
+    parser.add_argument("--x")
     print(f"Wrote {write_report(**_parse_view(parser, arguments))}")
 
 

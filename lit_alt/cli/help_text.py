@@ -119,7 +119,8 @@ REPORT_KEYS = f"""\
   DIR                         A run, finished or not, a sweep, or any folder with runs
   --out FILE.html             By default report.html in DIR
   --out FILE.pdf              Only the figure of test errors and gaps; also .png and .svg
-  --figure NAME               Or only seeds, gap, curves, tuning or ranking
+  --figure NAME               Or only seeds, gap, curves, setting, tuning or ranking
+  --x KEY                     The setting along --figure setting, such as data.train_size
   --term KEY                  What the gap is plotted against: variation/cutout/total
 {VIEW_KEYS}"""
 

@@ -14,6 +14,7 @@ from lit_alt.runs.identity import digest, without_added_defaults
 from lit_alt.training.build import instantiate, make_data, prepared
 from lit_alt.training.checkpoint_io import SafeCheckpointIO
 from lit_alt.training.lineage import trace_lineage
+from lit_alt.training.mistakes import record_mistakes
 from lit_alt.training.process import contained
 from lit_alt.training.result import build_result, with_provenance
 from lit_alt.training.same_run import check_same_origins, origins_of
@@ -122,5 +123,6 @@ def _record(config: Config, folder: RunFolder) -> None:
     with folder.locked():
         folder.write_config(config.as_yaml())
         SafeCheckpointIO().save_checkpoint(checkpoint, folder.checkpoint)
+        record_mistakes(folder, data, model.row.outputs.gather()[0], result)
         folder.write_result(result)
     log.info(f"{folder.path} now holds {config['model.init_from']}, as a run trained elsewhere.")

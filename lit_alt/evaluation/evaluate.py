@@ -26,6 +26,7 @@ from lit_alt.runs.stored import add_values
 from lit_alt.runs.validity import VACUOUS, selected_on_test, status_of
 from lit_alt.training.build import instantiate
 from lit_alt.training.lineage import RunImages, listed_images
+from lit_alt.training.mistakes import record_mistakes
 from lit_alt.training.process import contained
 from lit_alt.training.ranks import check_relaunchable, ranks_end_together
 from lit_alt.training.result import SPLIT_FLAGS, facts_about_splits
@@ -196,7 +197,8 @@ def analyze(trained: Trained) -> "Analysis":
     from lit_alt.reporting.report import write_report
 
     check_may_save(trained.folder.path)  # Before the work, and not after it.
-    (data, model, bounds, _), network = restore_finished(trained)
+    parts, network = restore_finished(trained)
+    data, model, bounds, _ = parts
     record = trained.folder.read_result() | _record_of(trained, data)
     folder, whole, copies = trained.folder, data.splits.heldout, data.left_out_of_bounds
     unseen = whole if copies.all() else whole.select((~copies).nonzero()[:, 0])
@@ -219,5 +221,16 @@ def analyze(trained: Trained) -> "Analysis":
     epoch = trained.checkpoint["epoch"]
     analysis.save(folder.path, epoch=epoch, checksums=data.checksums, weights=trained.weights)
     with suppress(InputError):  # `report` says what is wrong, and the analysis is safe.
+        _add_mistakes(trained, parts)
         write_report(folder.path)
     return analysis
+
+
+def _add_mistakes(trained: Trained, parts: Restored) -> None:
+    """Write mistakes.json, which stored runs lack, if these are the test images of the result."""
+    result, data = trained.folder.read_result(), parts.data
+    is_same_test = result["checksums"]["test"] == data.checksums["test"]
+    if is_same_test:
+        logits = outputs_on_test_split(parts)
+        if len(logits) == len(data.splits.test) == result["test/count"]:
+            record_mistakes(trained.folder, data, logits, result | {"weights": trained.weights})

@@ -1,28 +1,25 @@
-"""The charts of the HTML report and the W&B workspace."""
+"""Which keys are drawn together, in the HTML reports and in the W&B workspace."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from lit_alt.keys import LOSSES, SPACES, describe
 
-VIEWS = "views"
 MOST_OWN_CHARTS = 12
-# Each is plotted against the gap, a point a run.
+# The terms that the gap is drawn against, with a point for each run.
 SCATTERED = ("variation/cutout/total", "bound/ramp/product", "rademacher/head")
 
 
 class Chart(NamedTuple):
-    """Keys against the epoch. A key that ends in class_Y stands for one key a class."""
+    """Keys against the epoch. A key that ends in class_Y stands for that key of every class."""
 
     subject: str
     keys: tuple[str, ...]
 
     @property
     def title(self) -> str:
-        key = self.keys[-1]
-        return (
-            f"{self.subject} ({kind})" if (kind := describe(key).kind) in UNSURE else self.subject
-        )
+        kind = describe(self.keys[-1]).kind
+        return f"{self.subject} ({kind})" if kind in ("estimate", "proxy") else self.subject
 
     @property
     def main_keys(self) -> tuple[str, ...]:
@@ -33,12 +30,16 @@ class Chart(NamedTuple):
     def is_by_class(self) -> bool:
         return self.keys[0].endswith("/class_Y")
 
+    def for_label_noise(self) -> "Chart":
+        """Swap in Theorem 1's bound on the gap that label noise gives."""
+        keys = (key.replace("/product", "/noisy_product") for key in self.keys)
+        return Chart(self.subject, tuple(keys))
+
 
 def _under(prefix: str, names: str) -> tuple[str, ...]:
     return tuple(f"{prefix}/{name}" for name in names.split())
 
 
-UNSURE = ("estimate", "proxy")
 SECTIONS = {
     "Error curves": (
         Chart("Error", ("heldout/error", "bound/zero_one/train")),

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 PROJECT = "lit_alt"
+VIEWS = "views"  # The key under which a run logs its sample views.
 CONNECT_TIMEOUT_S = 8.0
 FINISH_TIMEOUT_S = 15.0
 LONGEST_REASON = 150

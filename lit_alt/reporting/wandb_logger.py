@@ -17,11 +17,11 @@ from lightning.pytorch.loggers.logger import rank_zero_experiment
 from lightning.pytorch.utilities import rank_zero_only
 
 from lit_alt.keys import describe
-from lit_alt.reporting.chart_list import VIEWS
 from lit_alt.reporting.wandb_client import (
     CONNECT_TIMEOUT_S,
     FINISH_TIMEOUT_S,
     PROJECT,
+    VIEWS,
     first_line,
     is_of_deleted_run,
     run_settings,

@@ -6,7 +6,8 @@ import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
 from lit_alt.keys import GAP, describe
-from lit_alt.reporting.chart_list import SCATTERED, SECTIONS, VIEWS, Chart
+from lit_alt.reporting.chart_list import SCATTERED, SECTIONS, Chart
+from lit_alt.reporting.wandb_client import VIEWS
 from lit_alt.runs.names import WANDB_GROUPS
 
 TABLE = "table1"
@@ -39,11 +40,13 @@ def build_workspace(entity: str, project: str, classes: int = 0) -> workspaces.W
 
 
 def _line_plot(chart: Chart, classes: range) -> panels.LinePlot:
-    by_class = [f"{chart.keys[0].removesuffix('Y')}{label}" for label in classes]
+    keys: list[Any] = list(chart.main_keys)
+    if chart.is_by_class:
+        keys = [f"{chart.keys[0].removesuffix('Y')}{label}" for label in classes]
     return panels.LinePlot(
         title=chart.title,
         x="epoch",
-        y=[*(by_class if chart.is_by_class else chart.main_keys)],
+        y=keys,
         groupby=panels.Config(WANDB_GROUPS[-1]),
         groupby_aggfunc="mean",
         groupby_rangefunc="stddev",

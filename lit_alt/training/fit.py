@@ -7,7 +7,7 @@ from typing import Any
 
 from lit_alt.config.resolved import Config
 from lit_alt.data.overview import log_overview
-from lit_alt.errors import InputError, describe_fault
+from lit_alt.errors import InputError
 from lit_alt.reporting.summary import closing_summary
 from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.folder import RunFolder
@@ -23,10 +23,11 @@ from lit_alt.training.ranks import (
     ranks_end_together,
 )
 from lit_alt.training.result import build_result, with_provenance
+from lit_alt.training.run_pictures import write_pictures
 from lit_alt.training.same_run import check_same_origins, check_same_settings
 from lit_alt.training.trial import try_parts
 from lit_alt.training.views_picture import sample_views
-from lit_alt.utils.files import atomic_writer, remove_partial_files, write_text
+from lit_alt.utils.files import remove_partial_files
 
 log = logging.getLogger(__name__)
 
@@ -117,30 +118,9 @@ def _train(parts: Parts, operations: float) -> Result:
         parts.model.backbone, parts.model.regularizer, data, parts.model.soft_labels
     )
     if trainer.is_global_zero:
-        _write_pictures(parts, views, result)
+        write_pictures(parts, views, result)
         folder.write_result(result)
     return result
-
-
-def _write_pictures(parts: Parts, views: Any, result: Result) -> None:
-    """Write views.png and report.html. A fault here must not cost the run its result."""
-    folder = parts.folder
-    try:
-        from lit_alt.reporting.pages.run_page import run_page  # matplotlib is slow to import.
-
-        if views:
-            with atomic_writer(folder.views) as file:
-                views.save(file, format="png")
-            if parts.wandb:
-                parts.wandb.log_views(folder.views)
-        name, config = folder.path.resolve().name, parts.config.as_yaml()
-        page = run_page(name, config, parts.recorder.rows, result, folder.views)
-        write_text(folder.report, page)
-    except Exception as error:
-        log.warning(
-            f"The report could not be written: {describe_fault(error)}. "
-            f"To try again: python -m lit_alt report {folder.path}"
-        )
 
 
 def _announce(parts: Parts, operations: float, resuming: bool) -> None:

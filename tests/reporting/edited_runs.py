@@ -2,8 +2,10 @@
 
 import copy
 import csv
+import html
 import io
 import json
+import re
 import shutil
 from contextlib import redirect_stdout
 
@@ -73,3 +75,13 @@ class EditedRuns:
 
     def column(self, name, quantity="test/error", *flags):
         return [record[name] for record in records_of(self.root, quantity, *flags)]
+
+
+def page_of(folder, *flags):
+    assert main(["report", str(folder), *flags]) == 0
+    return (folder / "report.html").read_text(encoding="utf-8")
+
+
+def text_of(page):
+    """The words of a page, on one line."""
+    return " ".join(html.unescape(re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", page)).split())

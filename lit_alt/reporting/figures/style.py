@@ -1,6 +1,7 @@
 """The look that all figures share. A panel is as wide as one column of a paper."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import fill
@@ -18,6 +19,9 @@ FONT_POINTS = 8
 FIGURE_DPI = 200
 MOST_CLASSES = 20
 STEPS = (1, 2, 5, 10)  # Between ticks, times a power of ten.
+
+# A user's matplotlibrc may hand all text to LaTeX, which would read names as commands.
+NO_LATEX: Any = {"text.usetex": False}
 
 
 class PaperFigure(Figure):
@@ -54,12 +58,40 @@ def add_legend(axes: Any, **options: Any) -> float:
     `options` are matplotlib's, and give it another place.
     """
     labels = axes.get_legend_handles_labels()[1]
-    columns = 2 if max(map(len, labels), default=0) <= 20 else 1
-    place = {"loc": "upper center", "bbox_to_anchor": (0.42, 0), "borderaxespad": 3.6}
+    below = {"loc": "upper center", "bbox_to_anchor": (0.42, 0), "borderaxespad": 3.6}
     look = {"frameon": False, "fontsize": FONT_POINTS, "columnspacing": 1, "labelspacing": 0.3}
     if labels:
-        axes.legend(**look | (options or {"ncols": columns, **place}))
-    return 0.15 * math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
+        axes.legend(**look | (options or {"ncols": _legend_columns(labels), **below}))
+    return legend_inches(labels)
+
+
+def legend_inches(labels: Sequence[str]) -> float:
+    lines = sum(label.count("\n") + 1 for label in labels)
+    return 0.15 * math.ceil(lines / _legend_columns(labels))
+
+
+def legend_label(text: str, width: int = 36) -> str:
+    """Wrap a name for a legend, which would leave out one that starts with an underscore."""
+    wrapped = plain(text, width)
+    return f" {wrapped}" if wrapped.startswith("_") else wrapped
+
+
+def share_ranges(panels: Sequence[Any], directions: str) -> None:
+    """Give panels the same range in "x", "y" or "xy", even if they are in different figures."""
+    drawn = [axes for axes in panels if axes.has_data()]
+    corners = [corner for axes in drawn for corner in axes.dataLim.get_points()]
+    for axes in drawn:
+        axes.update_datalim(corners, updatex="x" in directions, updatey="y" in directions)
+        axes.autoscale_view()
+
+
+def count_equal_points(axes: Any) -> None:
+    """Write "×3" beside a point that is drawn three times."""
+    points = Counter((x, y) for line in axes.lines for x, y in line.get_xydata())
+    for point, count in points.items():
+        if count > 1:
+            place = {"xytext": (3, 3), "textcoords": "offset points"}
+            axes.annotate(f"×{count}", point, fontsize=FONT_POINTS - 1, **place)
 
 
 def list_classes(axes: Any, values: dict[int, float], names: Sequence[str] | None) -> list[int]:
@@ -76,6 +108,7 @@ def list_classes(axes: Any, values: dict[int, float], names: Sequence[str] | Non
 
 
 def set_unit(axis: Any, key: str) -> None:
+    """Write an axis's ticks in per cent, if that is the key's unit."""
     if is_per_cent(key):
         axis.set_major_formatter(lambda value, _: f"{round(100 * value, 9):zg}%".replace("-", "−"))
 
@@ -90,3 +123,7 @@ def save_figure(figure: Figure, path: Path) -> None:
     """Write a figure in the format that the path's suffix names."""
     with atomic_writer(path) as file:
         figure.savefig(file, format=path.suffix[1:], dpi=FIGURE_DPI)
+
+
+def _legend_columns(labels: Sequence[str]) -> int:
+    return 2 if max(map(len, labels), default=0) <= 20 else 1

@@ -9,7 +9,6 @@ import pytest
 import torch
 
 import lit_alt
-from lit_alt.data import Custom
 from lit_alt.data.rules import FIRST_RULE
 from lit_alt.errors import InputError
 from tests.data.custom.samples import SPLITS, custom, write_all
