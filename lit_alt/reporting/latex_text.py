@@ -57,7 +57,8 @@ def latex_text(text: str) -> str:
 
 
 def _character(character: str) -> str:
-    letter, *marks = unicodedata.normalize("NFKD", character)
+    parts = unicodedata.normalize("NFKD", character)
+    letter, marks = parts[0], parts[1:]
     if letter not in GREEK or not all(map(unicodedata.combining, marks)):
         return character.translate(SPELLINGS)
     symbol = GREEK[letter]

@@ -141,7 +141,8 @@ def _sort(placed: list[Placed], by: tuple[str, ...], tuning: bool) -> list[_Memb
 
 def _is_tunable(key: str, value: Any) -> bool:
     """Whether a setting is a rate, a strength or a part of the recipe. A depth is not."""
-    is_number = type(value) is float or (type(value) is int and key.startswith("model.optimizer."))
+    is_of_optimizer = is_under(key, ("model.optimizer", "model.param_groups"))
+    is_number = type(value) is float or (type(value) is int and is_of_optimizer)
     return setting(key).recipe or (key.startswith("model.") and is_number)
 
 

@@ -193,3 +193,12 @@ def test_rows_are_in_the_order_of_their_numbers(runs, key, values, order):
     for index, value in enumerate(values, start=1):
         runs.add("vat", 0, index / 10, {key: value})
     assert runs.column("value", "test/error", f"--by={key}") == order
+
+
+def test_a_parameter_groups_whole_number_is_tuned_with_its_fractions(runs):
+    for decay, validation in (0, 0.2), (0.1, 0.3):
+        groups = {"norms": {"params": "norms", "weight_decay": decay}}
+        runs.add(
+            "vat", 0, settings={"model.param_groups": groups}, values={"heldout/error": validation}
+        )
+    assert runs.column("note", "heldout/error") == ["chosen", "not chosen"]
