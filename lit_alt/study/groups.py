@@ -185,8 +185,8 @@ def _groups(
         arguments, row = of_method[method](method_part(first.settings)), of_row(first.row)
         family = name = label(method, arguments | row)
         if first.is_tuned:
-            # Validation error chooses among a method's arguments, but not among its programs.
-            untuned = {k: v for k, v in arguments.items() if k in by or k.endswith(".code")}
+            # Validation error chooses among a method's arguments, but not among its origins.
+            untuned = {k: v for k, v in arguments.items() if k in by or k in first.run.origins}
             untuned |= {k: v for k, v in row.items() if k in by or not _is_tunable(k, v)}
             family = label(method, untuned)
         runs = [member.run for member in alike]

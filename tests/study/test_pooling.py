@@ -163,3 +163,12 @@ def test_a_damaged_run_outside_any_plan_is_listed(runs):
 def test_an_unreadable_plan_is_an_error(runs, capsys, text, expected):
     (runs.root / "sweep.json").write_text(text)
     assert expected in error_of(capsys, ["table", runs.root])
+
+
+@pytest.mark.parametrize("key", ["model.regularizer.code", "model.backbone.code"])
+def test_two_programs_are_neither_averaged_nor_chosen_between(runs, key):
+    for seed, (code, error) in enumerate([("aaa", 0.1), ("aaa", 0.3), ("bbb", 0.8)]):
+        runs.add("vat", seed, error, values={"origins": {key: f"1:{code}"}, "heldout/error": error})
+    first, second = records_of(runs.root)
+    assert (first["value"], second["value"]) == ("20.0", "80.0")
+    assert "code=bbb" in second["setting"] + second["method"]
