@@ -88,9 +88,10 @@ def test_the_gap_under_label_noise_is_between_equally_noisy_labels(runs):
 
 
 def test_an_adopted_network_has_no_training_settings(runs):
+    adopted = {"trained_elsewhere": True, "init_from": {"file": "weights.pt"}}
     for seed, rate in enumerate([0.001, 0.002]):
         settings = {"model.optimizer.lr": rate, "data.class_path": "lit_alt.data.CIFAR10"}
-        runs.add("code", seed, settings=settings, values={"trained_elsewhere": True})
+        runs.add("code", seed, settings=settings, values=adopted)
     shutil.copytree(RELEASED / "adopted", runs.root / "released")
     for form in "terminal", "csv":
         assert not re.search(r"lr=|optimizer|Dual|max_epochs", table_of(runs.root, form))

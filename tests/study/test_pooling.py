@@ -104,7 +104,7 @@ def test_a_runs_caveats_reach_its_table(runs):
     cut_short = {"stopped_early": True, "bound/train_count": 100}
     runs.add("code", 0, settings={"data.label_noise": 0.5}, values=cut_short)
     for form in "markdown", "csv":
-        for caveat in "certify nothing", "probability 0.5", "100 of the 130":
+        for caveat in "Stopped early", "probability 0.5", "100 of the 130":
             assert caveat in table_of(runs.root, form)
 
 
