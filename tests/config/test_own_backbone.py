@@ -4,10 +4,14 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
+from lightning.pytorch import Trainer
 
 from lit_alt.cli import main
 from lit_alt.config.merging import compose
+from lit_alt.errors import InputError
 from lit_alt.models import WideResNet
+from lit_alt.module import Classifier
+from lit_alt.regularizers import Standard
 from tests.helpers import (
     TINY,
     assert_same_run,
@@ -98,9 +102,11 @@ def test_help_describes_a_function(capsys):
     assert "--model.backbone.zero_init_residual" in capsys.readouterr().out
 
 
-def test_a_final_softmax_gets_a_warning(capsys):
-    fit("run", f"{OWN}with_softmax", "--trainer.fast_dev_run=1")
-    assert "remove the final softmax" in capsys.readouterr().err
+def test_a_final_softmax_is_refused_in_a_trainer_of_your_own():
+    parts = parts_of([*TINY, f"{OWN}with_softmax"])
+    model = Classifier(parts.model.backbone, Standard())
+    with pytest.raises(InputError, match="Remove its final softmax"):
+        Trainer(accelerator="cpu", fast_dev_run=True).fit(model, datamodule=parts.data)
 
 
 @pytest.mark.parametrize(
@@ -111,6 +117,7 @@ def test_a_final_softmax_gets_a_warning(capsys):
         (f"{OWN}Untyped --model.backbone.outputs=12", "the data has 10 classes"),
         (f"{OWN}Untyped --model.backbone.widht=3", "Did you mean model.backbone.width?"),
         (f"{OWN}WithFeatures", "returns a tuple"),
+        (f"{OWN}with_softmax", "Remove its final softmax"),
         (f"{OWN}forgetful", "returned a NoneType"),
         (f"{OWN}swallowing --model.backbone.dropuot=0.1", "dropuot would be ignored"),
         (f"{OWN}opaque --model.backbone.depth=3", "depth is not a key of opaque"),

@@ -7,12 +7,11 @@ must match. No code from a file is ever run.
 from lit_alt.module.starting_weights.files import sha256_of, weights_file
 from lit_alt.module.starting_weights.init_from import load_starting_weights
 from lit_alt.module.starting_weights.libraries import torchvision_weights, without_download
-from lit_alt.module.starting_weights.matching import load_matching, load_state
+from lit_alt.module.starting_weights.matching import load_matching
 
 __all__ = [
     "load_matching",
     "load_starting_weights",
-    "load_state",
     "sha256_of",
     "torchvision_weights",
     "weights_file",

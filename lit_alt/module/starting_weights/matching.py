@@ -39,15 +39,10 @@ def load_matching(network: nn.Module, weights: Weights, source: str) -> list[str
         log.warning(f"{source} has heads that the network lacks. Left out are {some(left_out)}.")
     if fresh:
         log.warning(f"{source} has another head or none, so {some(fresh)} start afresh.")
-    load_state(network, loaded, strict=False)
+    state: Any = OrderedDict(loaded)
+    state._metadata = getattr(own, "_metadata", None)  # MNASNet loads nothing without its version.
+    network.load_state_dict(state, strict=False)
     return fresh
-
-
-def load_state(network: nn.Module, weights: Weights, strict: bool = True) -> None:
-    """Load weights that have the network's own keys. MNASNet takes none without its versions."""
-    state: Any = OrderedDict(weights)
-    state._metadata = getattr(network.state_dict(), "_metadata", None)
-    network.load_state_dict(state, strict=strict)
 
 
 def _check_values(weights: Weights, own: Weights, source: str) -> None:
