@@ -68,9 +68,11 @@ class Binding:
 
     def settings(self) -> Section:
         """Return the section as plain data, with its defaults."""
-        dumped = json.loads(self._parser.dump(self._parsed, format="json", skip_unset=False))
+        text = self._parser.dump(
+            self._parsed, format="json", skip_unset=False, skip_validation=True
+        )
         group, _, section = self.key.partition(".")
-        if arguments := dumped.get(group, {}).get(section):
+        if arguments := json.loads(text).get(group, {}).get(section):
             return {"class_path": self.path, "init_args": arguments}
         return {"class_path": self.path}
 

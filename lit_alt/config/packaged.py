@@ -16,6 +16,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = _PACKAGE / "packaged" if (_PACKAGE / "packaged").is_dir() else _PACKAGE.parent
 
 
+@cache
 def packaged_files() -> dict[Path, Path]:
     """Map each file's relative name, such as experiments/quickstart.yaml, to its location."""
     files = (file for folder in FOLDERS for file in sorted((ROOT / folder).rglob("*.yaml")))

@@ -71,7 +71,7 @@ def dump(parsed: Namespace) -> Section:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=rf"\s*{UNWRITABLE}")
         try:
-            dumped = parser.dump(parsed, format="json", skip_unset=False)
+            dumped = parser.dump(parsed, format="json", skip_unset=False, skip_validation=True)
         except ValueError as error:  # As for the `interval` of Lightning's Timer.
             if not (value := re.search(r"cannot represent an object', (.*)\)", str(error))):
                 raise

@@ -12,7 +12,7 @@ from lit_alt.data.foreign import ForeignData
 from lit_alt.errors import InputError
 from lit_alt.module.starting_weights.files import published_config, run_checkpoint
 from lit_alt.module.starting_weights.libraries import timm_config, timm_part, torchvision_entry
-from lit_alt.module.starting_weights.state_dicts import some
+from lit_alt.module.starting_weights.state_dicts import first_few
 from lit_alt.runs.validity import Record
 
 DECLARED = "declared normalisation"  # Its name among a run's corrections.
@@ -124,6 +124,6 @@ def _check_classes_of_file(source: str, data: ImageDataModule) -> None:
     now = [str(name) for name in getattr(data, "class_names", None) or ()]
     if then != now and sorted(then) == sorted(now):
         raise InputError(
-            f"The run of model.init_from has the same classes in another order: {some(then)}. "
+            f"The run of model.init_from has the same classes in another order: {first_few(then)}. "
             "Give that order as data.classes."
         )

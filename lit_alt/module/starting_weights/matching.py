@@ -11,7 +11,7 @@ from torch.nn.parameter import is_lazy
 
 from lit_alt.errors import InputError
 from lit_alt.module.starting_weights.heads import Heads, fits, is_batch_counter
-from lit_alt.module.starting_weights.state_dicts import Weights, some
+from lit_alt.module.starting_weights.state_dicts import Weights, first_few
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +34,13 @@ def load_matching(network: nn.Module, weights: Weights, source: str) -> list[str
     fresh = heads.fresh_keys(fitted)
     loaded = {key: fitted[key] for key in own if key in fitted and key not in fresh}
     if resized := [k for k in loaded if k in weights and weights[k].shape != loaded[k].shape]:
-        log.info(f"{source}: adapted to the network's channels or size are {some(resized)}.")
+        log.info(f"{source}: adapted to the network's channels or size are {first_few(resized)}.")
     if left_out := heads.foreign_keys(fitted):
-        log.warning(f"{source} has heads that the network lacks. Left out are {some(left_out)}.")
+        log.warning(
+            f"{source} has heads that the network lacks. Left out are {first_few(left_out)}."
+        )
     if fresh:
-        log.warning(f"{source} has another head or none, so {some(fresh)} start afresh.")
+        log.warning(f"{source} has another head or none, so {first_few(fresh)} start afresh.")
     state: Any = OrderedDict(loaded)
     state._metadata = getattr(own, "_metadata", None)  # MNASNet loads nothing without its version.
     network.load_state_dict(state, strict=False)
@@ -89,7 +91,7 @@ def _faults(weights: Weights, own: Weights, heads: Heads) -> dict[str, list[str]
 
 def _does_not_fit(source: str, faults: dict[str, list[str]]) -> InputError:
     lines = [f"{source} does not fit the network. All but the heads must match:"]
-    lines += [f"  {fault}: {some(keys)}" for fault, keys in faults.items()]
+    lines += [f"  {fault}: {first_few(keys)}" for fault, keys in faults.items()]
     lines.append("Give model.backbone the class and the arguments that these weights came from.")
     if list(faults) == [OTHER_SHAPE]:
         lines.append(

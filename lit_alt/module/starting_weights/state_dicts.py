@@ -66,7 +66,7 @@ def pick_state_dict(contents: Any, network: nn.Module, source: str) -> Weights:
         if others := _other_sets(best, places, network) or _averaged_sets(best, mappings):
             raise InputError(
                 f"{file} holds several sets of weights. Choose one as model.init_from: "
-                + some([f"{file}#{name}" for name in [best.name, *others]])
+                + first_few([f"{file}#{name}" for name in [best.name, *others]])
             )
     elif named := [place for place in places if f"{place.name}.".startswith(f"{chosen}.")]:
         best = max(named, key=merit)
@@ -77,7 +77,7 @@ def pick_state_dict(contents: Any, network: nn.Module, source: str) -> Weights:
     return _under_own_keys(best, source)
 
 
-def some(keys: Iterable[str]) -> str:
+def first_few(keys: Iterable[str]) -> str:
     """List the first few keys, and count the rest."""
     keys = list(keys)
     shown, more = ", ".join(keys[:MOST_KEYS_SHOWN]), len(keys) - MOST_KEYS_SHOWN
@@ -155,5 +155,7 @@ def _under_own_keys(place: _Place, source: str) -> Weights:
         elif key not in matched:
             weights.setdefault(WRAPPERS.sub("", key.removeprefix(place.prefix)), tensor)
     if outside:
-        log.warning(f"{source}: the network is under {place.prefix} Left out are {some(outside)}.")
+        log.warning(
+            f"{source}: the network is under {place.prefix} Left out are {first_few(outside)}."
+        )
     return weights
