@@ -3,6 +3,7 @@
 python bootstrap.py quickstart [--key value ...]
 python bootstrap.py test [pytest arguments ...]
 python bootstrap.py lint
+python bootstrap.py install
 """
 
 import hashlib
@@ -17,7 +18,7 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PINS = ROOT / "constraints.txt"
-JOBS = {
+JOBS: dict[str, list[list[str]]] = {
     "quickstart": [["python", "-m", "lit_alt", "fit", "--config", "experiments/quickstart.yaml"]],
     "test": [["python", "-m", "pytest"]],
     "lint": [
@@ -27,6 +28,7 @@ JOBS = {
         ["lint-imports"],
         ["mkdocs", "build"],
     ],
+    "install": [],
 }
 
 
