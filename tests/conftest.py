@@ -20,6 +20,7 @@ settings.load_profile("seeded")
 # which bit-identical comparisons with them need.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # A pool of compilers would import PyTorch anew.
 
 # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
