@@ -21,7 +21,7 @@ from lit_alt.measures.all_terms import Sides, measure_terms, variation_rows
 from lit_alt.measures.frozen import backbone_of
 from lit_alt.measures.initial_weights import InitialWeights
 from lit_alt.measures.interface import Measure
-from lit_alt.measures.measure_list import MeasureList
+from lit_alt.measures.measure_list import MeasureList, finite_values
 from lit_alt.measures.passes import run_pass
 from lit_alt.measures.surfaces import Grids
 from lit_alt.measures.terms import Terms, TermSettings
@@ -199,7 +199,8 @@ class GeneralizationBounds(Callback):
         # A faulty measure stops a run only at its first measurement, and never at its end.
         strict = trainer.state.fn != "fit" or not (final or self._has_measured)
         sides = adapter.train_images, adapter.heldout_images
-        self.terms |= self.measure_list(adapter.network, *sides, final, strict, self._note)
+        found = self.measure_list.by_measure(adapter.network, *sides, final, strict, self._note)
+        self.terms |= finite_values(found, self._note)
         self._has_measured = True
         self.terms["time/bounds_s"] = self._seconds + time.perf_counter() - start
         self.terms = adapter.network.gather(self.terms)[0]

@@ -83,6 +83,7 @@ def restore_finished(trained: Trained) -> tuple[Restored, FrozenNetwork]:
             f"{trained.path} does not hold the weights that the run's result describes. "
             "Restore that file, or train again in a new --run_dir."
         )
+    trained.check_same_backbone()
     parts = restore(trained, trained.whole_data())
     if parts.trainer.world_size > 1:
         raise InputError("This command uses one device. Leave out trainer.devices.")
@@ -112,6 +113,7 @@ def validate(trained: Trained) -> dict[str, float]:
         same_settings = stored["config"]["bounds"] == trained.config.settings["bounds"]
         is_whole = metrics["heldout/count"] == len(data.splits.heldout)
         if same_settings and is_whole and stored["checksums"] == data.checksums:
+            trained.check_same_backbone()
             add_values(trained.folder, metrics)
     return metrics
 
@@ -180,6 +182,7 @@ def _check_can_keep(trained: Trained, images: str | Path | None, name: str) -> N
             "A run keeps named test sets only for its final weights. Give a finished run as "
             "--run_dir, or leave out --name."
         )
+    trained.check_same_backbone()
 
 
 def _record_of(trained: Trained, data: ImageDataModule) -> dict[str, Any]:
@@ -205,8 +208,7 @@ def analyze(trained: Trained) -> "Analysis":
     train = SplitImages.for_module(data.splits.labelled, data, model)
     heldout = SplitImages.for_module(unseen, data, model)
     heldout.were_trained_on = bool(copies.all())
-    counts = {"heldout/count": len(whole), "bound/heldout_count": len(unseen)}
-    record |= counts
+    record |= {"heldout/count": len(whole), "bound/heldout_count": len(unseen)}
     analysis = analyze_images(
         network,
         train,

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lit_alt.config.data_section import is_foreign
 from lit_alt.data import Preprocessing
 from lit_alt.data.description import Description
 from lit_alt.errors import InputError, describe_fault
@@ -40,6 +41,11 @@ class FromPixels(nn.Module):
 @contained()
 def export(trained: Trained, out: str | Path | None = None) -> Path:
     """Write model.pt2 and model.json to `out`, and return that folder."""
+    if is_foreign(trained.config.settings["data"]):
+        raise InputError(
+            "This run's DataModule has transforms of its own, which an export cannot include. "
+            "Export run.network() with torch.export, and apply them yourself."
+        )
     folder = expand_home(out) if out else trained.folder.path / "export"
     if folder.is_file():
         raise InputError(f"--out is the file {folder}. Give a folder.")
@@ -87,7 +93,6 @@ def _traced(model: FromPixels, two_images: Tensor) -> bytes:
 
 def _about(trained: Trained, described: Description, output: str) -> dict[str, Any]:
     height, width, channels = described.image_shape
-    arguments = trained.config.settings["data"].get("init_args", {})
     return {
         "format_version": FORMAT_VERSION,
         MARK: __version__,
@@ -98,18 +103,18 @@ def _about(trained: Trained, described: Description, output: str) -> dict[str, A
         "input": {"dtype": "uint8", "shape": [None, channels, height, width], "layout": "NCHW"},
         "output": output,
         "test_views": trained.config["model.test_views"],
-        "from_file": _steps_from_file(described, arguments.get("white_level")),
+        "from_file": _steps_from_file(described),
     }
 
 
-def _steps_from_file(described: Description, white_level: int | None) -> list[str]:
+def _steps_from_file(described: Description) -> list[str]:
     """Say how `predict` turns an image file into the network's input."""
     height, width, channels = described.image_shape
     if channels not in (1, 3):
         return [f"Image files have no {channels} channels. Read them as the run's DataModule does."]
     sixteen_bits = "Of 16-bit pixels, keep the upper 8 bits."
-    if white_level:
-        sixteen_bits = f"Scale 16-bit pixels to 8 bits, with {white_level} as white."
+    if described.white_level:
+        sixteen_bits = f"Scale 16-bit pixels to 8 bits, with {described.white_level} as white."
     return [
         "Open the first frame with Pillow, and turn it upright by its EXIF orientation.",
         sixteen_bits,

@@ -28,13 +28,16 @@ from lit_alt.module.starting_weights import without_download
 from lit_alt.module.views import with_views
 from lit_alt.runs.checkpoint import read_checkpoint, weights_checksum
 from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.origins import code_origins
 from lit_alt.training.build import make_data, prepared
 from lit_alt.training.lineage import RunImages, inheritance
 from lit_alt.training.process import contained
+from lit_alt.training.same_run import has_same_origins
 from lit_alt.utils.files import expand_home
 
 log = logging.getLogger(__name__)
 
+BACKBONE_CODE = "model.backbone.code"
 SPLITS = {"train": "labelled", "heldout": "heldout", "test": "test"}
 # Evaluation uses none of these parts, so plain ones stand in, and a run's own classes may be gone.
 WITHOUT_TRAINING = {
@@ -85,6 +88,17 @@ class Trained:
         if "weights" in result:
             return result["weights"] == self.weights
         return all(result[key] == self.checkpoint[key] for key in ("epoch", "checksums"))
+
+    def check_same_backbone(self) -> None:
+        """Refuse edited code of the user's own backbone, whose values would not be the run's."""
+        origins = code_origins(self.config.settings)
+        own = {key: code for key, code in origins.items() if key == BACKBONE_CODE}
+        if not has_same_origins(self.folder, self.checkpoint, self.config, own):
+            raise InputError(
+                f"The code of model.backbone has changed since {self.folder.path} was trained, so "
+                "the run cannot keep its values. Restore that code or, if the change alters no "
+                f"result, add --harmless_edits {own[BACKBONE_CODE]}"
+            )
 
     def trace_lineage(self, data: ImageDataModule) -> dict[str, Any]:
         """Tell the run's data which images its starting weights had met. Returns their record."""
@@ -219,6 +233,9 @@ def open_trained(
     precision = checkpoint["config"]["trainer"]["precision"]
     stored = checkpoint["config"] | {"trainer": {"precision": precision}}
     config = load_config(files, overrides, base=stored, ignore=ignore, fixed=stand_ins)
+    for key, stand_in in stand_ins.items():  # The comparison must not import them either.
+        section, name = key.split(".")
+        stored[section] = stored[section] | {name: stand_in}
     if changes := changes_from(stored, config, "evaluate"):
         raise InputError(
             f"{path} was trained with other settings:\n{changes}\n"

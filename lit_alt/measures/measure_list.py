@@ -35,18 +35,6 @@ class MeasureList:
         self.measures = [_resolve(item) for item in given]
         self._initial = initial
 
-    def __call__(
-        self,
-        network: FrozenNetwork,
-        train: Images,
-        heldout: Images,
-        final: bool,
-        strict: bool,
-        note: Callable[[str], None],
-    ) -> Values:
-        """Return the finite values by their recorded keys. See `by_measure` for the arguments."""
-        return finite_values(self.by_measure(network, train, heldout, final, strict, note), note)
-
     def by_measure(
         self,
         network: FrozenNetwork,

@@ -80,11 +80,11 @@ def noise_terms(
     """Return the held-out side of each gap under the noise that the training labels have."""
     logits, gamma = logits.cpu().double(), settings.gamma
     clip, by_class = settings.clip_for(logits.shape[1]), margins_of_every_class(logits)
-    cross_entropies = train.cross_entropies, -logits.log_softmax(dim=1)
-    sides_and_range = {
+    cross_entropies = -logits.log_softmax(dim=1)
+    sides_and_range: dict[str, tuple[Tensor, Tensor, float]] = {
         "zero_one": (zero_one_loss(train.margins), zero_one_loss(by_class), 1),
         "ramp": (ramp_loss(train.margins, gamma), ramp_loss(by_class, gamma), 1),
-        "clipped_ce": (*(losses.clamp(0, clip) for losses in cross_entropies), clip),
+        "clipped_ce": (train.cross_entropies.clamp(0, clip), cross_entropies.clamp(0, clip), clip),
     }
     terms = {}
     for loss, (seen, unseen, variation) in sides_and_range.items():

@@ -117,3 +117,12 @@ def test_a_network_that_cannot_be_traced_is_refused_and_nothing_is_written():
     with pytest.raises(InputError, match="cannot trace"):
         one_step("run", {"model.backbone": Branches}).export("out")
     assert not Path("out").exists()
+
+
+def test_a_run_on_a_foreign_datamodule_has_logits_but_no_export():
+    own = {"data": "tests.own_parts.Plain", "model.backbone": "tests.own_parts.linear"}
+    quick = {"trainer.max_steps": 1, "trainer.logger": False, "bounds.every_n_epochs": 0}
+    run = lit_alt.fit(QUICKSTART, own | quick | {"model.regularizer": "Standard"}, run_dir="run")
+    assert len(run.logits("train")["ids"].unique()) == run.result["sizes"]["train"]
+    with pytest.raises(InputError, match="transforms of its own"):
+        run.export()

@@ -219,3 +219,18 @@ def test_a_network_that_ends_in_a_softmax_gives_errors_and_nothing_that_needs_lo
     for needs_logits in run.analyze, lambda: run.logits("test"):
         with pytest.raises(InputError, match="softmax"):
             needs_logits()
+
+
+def test_a_run_keeps_no_value_of_an_edited_backbone(tmp_path, monkeypatch):
+    def define(body):
+        source = f"from tests.plugins import NoBatchNorm\nclass Net(NoBatchNorm):\n    {body}\n"
+        Path("edited_net.py").write_text(source)
+        monkeypatch.delitem(sys.modules, "edited_net", raising=False)
+
+    monkeypatch.syspath_prepend(tmp_path)
+    define("pass")
+    run = small_fit({"model.backbone": "edited_net.Net"})
+    define("def forward(self, images): return -super().forward(images)")
+    with pytest.raises(InputError, match="harmless_edits") as refusal:
+        run.measure(["mixup_error"])
+    assert run.measure(["mixup_error"], {"harmless_edits": str(refusal.value).split()[-1]})
