@@ -165,6 +165,8 @@ def _layers_of(sweep: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def _depth(key: str) -> int:
+    if key == "model.param_groups":  # Another optimizer drops these, as it does the arguments.
+        return _depth("model.optimizer.lr")
     return key.removesuffix(".class_path").count(".")
 
 

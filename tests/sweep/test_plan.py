@@ -88,6 +88,13 @@ def test_a_grids_class_keeps_the_grids_arguments():
     assert run.settings["model"]["regularizer"]["init_args"]["weight"] == 0.3
 
 
+def test_a_grids_optimizer_keeps_the_grids_groups():
+    groups = {"norms": {"params": "norms", "weight_decay": 0}}
+    write_sweep(grid={"model.param_groups": [groups], "model.optimizer": ["AdamW"]})
+    (run,) = plan_sweep("small.yaml").runs
+    assert run.settings["model"]["param_groups"] == groups
+
+
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
