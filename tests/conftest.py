@@ -73,6 +73,16 @@ def offline(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def posix_calls_skip_on_windows():
+    """Windows has no named pipes, allows links only to some users, and a signal ends a process."""
+    with pytest.MonkeyPatch.context() as patch:
+        if os.name == "nt":
+            for name in "kill", "mkfifo", "symlink":
+                patch.setattr(os, name, lambda *_, **__: pytest.skip("needs POSIX"), raising=False)
+        yield
+
+
 def hide_gpus(patch):
     if HAS_GPU:
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
