@@ -114,7 +114,9 @@ def _steps_from_file(described: Description) -> list[str]:
         return [f"Image files have no {channels} channels. Read them as the run's DataModule does."]
     sixteen_bits = "Of 16-bit pixels, keep the upper 8 bits."
     if described.white_level:
-        sixteen_bits = f"Scale 16-bit pixels to 8 bits, with {described.white_level} as white."
+        sixteen_bits = (
+            f"Turn a 16-bit level v into min(v * 256 // {described.white_level + 1}, 255)."
+        )
     return [
         "Open the first frame with Pillow, and turn it upright by its EXIF orientation.",
         sixteen_bits,
