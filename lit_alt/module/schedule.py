@@ -55,13 +55,15 @@ class Schedule:
     def scheduler(self, optimizer: Optimizer, total_steps: float) -> LambdaLR:
         """Follow the schedule in each group. One with `until` has all of it by then, and stops."""
 
-        def factor_at(until: float, step: int) -> float:
-            done = step / (until * total_steps)
-            return 0.0 if until < 1 <= done else self.factor(min(done, 1))
+        def factors_until(until: float) -> Callable[[int], float]:
+            def factor(step: int) -> float:
+                done = step / (until * total_steps)
+                return 0.0 if until < 1 <= done else self.factor(min(done, 1))
+
+            return factor
 
         ends = [group.get("until", 1) for group in optimizer.param_groups]
-        # A checkpoint would store a `partial` with all that it refers to, but skips a lambda.
-        return LambdaLR(optimizer, [lambda step, end=end: factor_at(end, step) for end in ends])
+        return LambdaLR(optimizer, [factors_until(end) for end in ends])
 
 
 def _own_function(shape: str | Shape) -> Shape:
