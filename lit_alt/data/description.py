@@ -79,7 +79,7 @@ class EvaluationImages(ImageDataModule):
         images: Split,
         trained: Description,
         test_size: int | None = None,
-        split_seed: int | None = None,
+        split_seed: int = 0,
         files: list[str] | None = None,
     ) -> None:
         super().__init__(test_size=test_size, split_seed=split_seed)

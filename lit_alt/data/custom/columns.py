@@ -16,6 +16,7 @@ SPLIT_MARK = re.compile(
     r".*\b(split|k?folds?|partition|holdout|heldout)\b.*|(sub)?set|usage"
     r"|((is|in|for) )?(train(ing)?|val|valid|validation|test(ing)?)( set| image)?"
 )
+WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -39,7 +40,9 @@ class Table:
 
 def tidy(cell: str) -> str:
     """Undo what programs do to a whole number, such as writing 12.0 for 12."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell.replace("\N{MINUS SIGN}", "-"))
+    text = cell.replace("\N{MINUS SIGN}", "-")
+    number = WHOLE_NUMBER.fullmatch(text)
+    return number[1] if number else text
 
 
 def first_column(titles: Sequence[str], wanted: Sequence[str]) -> str | None:

@@ -35,7 +35,7 @@ class LabelFiles:
         """List the images by the tables, unless their folders are the classes."""
         label_column, classes = self.choices.label_column, self.choices.classes
         if label_column == FOLDERS or not (self.for_labels or label_column):
-            return self._completed(list_folders(self.root, classes), used=[])
+            return self._completed(list_folders(self.root, classes), self.tables, labelling=[])
         folders: Listings = {}
         if not label_column:
             with suppress(InputError):
@@ -48,7 +48,7 @@ class LabelFiles:
                     f"{fault}\nSet data.label_column to {FOLDERS} to take the classes from the "
                     f"folders, or to the column that holds them: {', '.join(table.candidates)}."
                 )
-        return self._completed(folders, used=[], agreeing=self.for_labels)
+        return self._completed(folders, splitting=self.tables, labelling=self.for_labels)
 
     def by_tables(self) -> Listings:
         """List the images in the order of their files, so that sorting a table changes nothing."""
@@ -59,7 +59,9 @@ class LabelFiles:
             used = [table for table in used if table.named_split]
         found = self._labels_by_split(used)
         self._refuse_folds(used, found)
-        unused = [table.path for table in self.tables if table not in used]
+        paths_used = {table.path for table in used}
+        rest = [table for table in self.tables if table.path not in paths_used]
+        unused = [table.path for table in rest]
         labelled = {image for labels in found.values() for image in labels}
         for image in self.index.images:
             if image not in labelled and folder_split(image, self.root) == "unlabelled":
@@ -77,7 +79,7 @@ class LabelFiles:
                 warnings=left_out(unused, f"as not labelled by {where}"),
                 misreading=f"it took the folders for classes, and not the labels in {where}",
             )
-        return self._completed(listings, used)
+        return self._completed(listings, splitting=rest, labelling=used)
 
     def _labels_by_split(self, tables: list[LabelTable]) -> dict[str, dict[Path, str]]:
         found: dict[str, dict[Path, str]] = {}
@@ -157,9 +159,9 @@ class LabelFiles:
         return f"{table.path} and the folders disagree about the images' classes:{examples}"
 
     def _completed(
-        self, listings: Listings, used: list[LabelTable], agreeing: Sequence[LabelTable] = ()
+        self, listings: Listings, splitting: list[LabelTable], labelling: list[LabelTable]
     ) -> Listings:
-        """Add what the tables say beside the labels: the splits, and the other columns."""
+        """Apply the splits of `splitting`, and add all columns but the labels of `labelling`."""
         wanted = self.choices.split_column
         titles = [title for table in self.tables for title in table.table.header]
         if wanted and folded(wanted) != NONE and not first_column(titles, [wanted]):
@@ -167,10 +169,11 @@ class LabelFiles:
                 f"No table has a column called {wanted}. Set data.split_column to none, or to one "
                 f"of: {', '.join(dict.fromkeys(filter(None, titles)))}."
             )
-        listings = self._resplit(listings, [table for table in self.tables if table not in used])
+        listings = self._resplit(listings, splitting)
+        with_labels = set(labelling)
         cells = defaultdict[str, dict[Path, str]](dict)
         for table in self.tables:
-            for title, column in table.other_columns(table in (*used, *agreeing)).items():
+            for title, column in table.other_columns(table in with_labels).items():
                 known = first_column(list(cells), [title]) or title
                 for images, cell in zip(table.images, column, strict=True):
                     if len(images) == 1:

@@ -30,7 +30,7 @@ NO_VALUE = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 SPREADSHEET_ERROR = re.compile(r"#\S+[!?]|#{3,}|Err:\d+")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LabelTable:
     """A table with the roles of its columns, which are worked out as they are needed."""
 
@@ -64,7 +64,11 @@ class LabelTable:
             return [self.named_labels]
         if self.choices.label_column:
             return []
-        return self._one_hot_titles or (self.candidates if len(self.candidates) == 1 else [])
+        if self._one_hot_titles:
+            return self._one_hot_titles
+        # Beside the files and a column called split, a lone column needs no title.
+        titles = [title for title in self.table.header if title and folded(title) != "split"]
+        return self.candidates if len(set(titles) - set(self._file_titles[:1])) == 1 else []
 
     @cached_property
     def candidates(self) -> list[str]:
