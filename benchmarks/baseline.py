@@ -23,7 +23,7 @@ from lit_alt.training.build import Parts
 
 class Views(Dataset[tuple[Tensor, int]]):
     def __init__(self, data: ImageDataModule, split: Split, views: int, augment: bool) -> None:
-        treatment = data.transform
+        treatment = data.applied_preprocessing
         self.images, self.labels, self.views = split.images.numpy(), split.labels.tolist(), views
         mean, std = ([x / 255 for x in values] for values in (treatment.mean, treatment.std))
         random = [
@@ -88,7 +88,9 @@ def _batch(data: ImageDataModule, images: Tensor, labels: Tensor) -> Batch:
 
 def _views_a_step(parts: Parts) -> int:
     data, asked = parts.data, list[int]()
-    normalize: Callable[[Tensor], Tensor] = partial(data.transform.normalize, dtype=torch.float32)
+    normalize: Callable[[Tensor], Tensor] = partial(
+        data.applied_preprocessing.normalize, dtype=torch.float32
+    )
 
     def count(images: Tensor) -> Tensor:
         asked.append(len(images))

@@ -65,7 +65,7 @@ def train_and_analyze(options: argparse.Namespace, noise: float, seed: int, fold
 
     def loader(split: Split) -> torch.utils.data.TensorDataset:
         images, labels = split.batch(torch.arange(len(split)))
-        images = data.transform.normalize(images, torch.float32)
+        images = data.applied_preprocessing.normalize(images, torch.float32)
         return torch.utils.data.TensorDataset(images, labels)
 
     network.to(trainer.strategy.root_device)

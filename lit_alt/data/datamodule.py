@@ -26,11 +26,8 @@ from lit_alt.data.loaders import (
     batch_size_for,
     epoch_size,
 )
-from lit_alt.data.rules import CURRENT_RULE, FIRST_RULE, SECOND_RULE, Reading
-from lit_alt.data.splits import (
-    Split,
-    stratified_rows,
-)
+from lit_alt.data.rules import CURRENT_RULE, FIRST_RULE, Reading
+from lit_alt.data.splits import Split, stratified_rows
 from lit_alt.data.subclass_checks import check_attributes, check_images
 from lit_alt.errors import InputError, check_choice, check_range
 from lit_alt.utils.seeding import seeded_generator
@@ -44,7 +41,7 @@ PolicySetting = Literal["none", "trivial", "rand"]
 
 
 class ImageDataModule(LightningDataModule, ABC):
-    """Images held in memory as uint8. Subsets and order follow `seed_everything`.
+    """Images held in memory as uint8. Subsets and order follow the run's seed.
 
     Args:
         root: The folder that holds the data, or that it is downloaded to.
@@ -79,7 +76,7 @@ class ImageDataModule(LightningDataModule, ABC):
     name: str
     num_classes: int
     official_sizes: tuple[int, int]
-    preprocessing: Preprocessing  # The data set's own. A run applies `transform`.
+    preprocessing: Preprocessing  # The data set's own, before the run's changes.
     split_rule = CURRENT_RULE
     inherited_marks = torch.empty(0, dtype=torch.long)  # Of images that the starting weights met.
     _has_fixed_splits = False  # As a benchmark has, whatever copies are among its images.
@@ -144,6 +141,7 @@ class ImageDataModule(LightningDataModule, ABC):
     def for_run(self, seed: int, split_rule: int = CURRENT_RULE) -> Self:
         """Take a run's seed, and a stored run's split rule, before the data is read."""
         self.seed, self.split_rule = seed, split_rule
+        self._reading.rule = split_rule
         return self
 
     @cached_property
@@ -174,8 +172,8 @@ class ImageDataModule(LightningDataModule, ABC):
         """The whole training and test sets."""
 
     @property
-    def transform(self) -> Preprocessing:
-        """The data set's `preprocessing`, with the run's changes to it, such as `resize`."""
+    def applied_preprocessing(self) -> Preprocessing:
+        """The data set's `preprocessing` with the run's changes to it, such as `resize`."""
         return self._changes.applied_to(self.preprocessing)
 
     @property
@@ -186,7 +184,7 @@ class ImageDataModule(LightningDataModule, ABC):
     def normalised_shape(self) -> torch.Size:
         """The channels, height and width of what the network is given."""
         image, _ = self.splits.test.batch(torch.arange(1))
-        return self.transform.normalize(image, torch.float32).shape[1:]
+        return self.applied_preprocessing.normalize(image, torch.float32).shape[1:]
 
     @property
     def epoch_size(self) -> int:
@@ -217,6 +215,14 @@ class ImageDataModule(LightningDataModule, ABC):
         )
         return draw.splits_of(whole)
 
+    def _whole_sets(self) -> WholeSets:
+        with seeded_globally(self._split_seed):  # `read` may split its images at random.
+            whole = self.read()
+        if self._is_checked:
+            self._check_images(whole)
+        train, test = whole
+        return WholeSets(train.numbered(), test.numbered())
+
     @cached_property
     def _reading(self) -> Reading:
         return Reading(self.split_rule)
@@ -226,7 +232,7 @@ class ImageDataModule(LightningDataModule, ABC):
 
         Runs that differ in these are different experiments. Your own data is read to find them.
         """
-        if self.split_rule <= SECOND_RULE:
+        if not self._reading.is_current:
             return []
         if not self._has_fixed_splits:
             self._read_ahead()
@@ -249,23 +255,8 @@ class ImageDataModule(LightningDataModule, ABC):
 
     def normalise_by_default(self, mean: Sequence[float], std: Sequence[float]) -> None:
         """Take a pretrained network's statistics, from 0 to 255, unless `mean` or `std` is set."""
-        if self.split_rule > SECOND_RULE:
+        if self._reading.is_current:
             self._changes = replace(self._changes, declared=(tuple(mean), tuple(std)))
-
-    def check_class_order(self) -> None:
-        """Refuse classes whose order a network from elsewhere may not share."""
-
-    def _whole_sets(self) -> WholeSets:
-        with seeded_globally(self._split_seed):  # `read` may split its images at random.
-            whole = self.read()
-        if self._is_checked:
-            self._check_images(whole)
-        train, test = whole
-        return WholeSets(train.numbered(), test.numbered())
-
-    def file_names(self, split: str) -> list[str] | None:
-        """Return the file of each image of a split of `splits`, or None if they are not known."""
-        return None
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -298,6 +289,13 @@ class ImageDataModule(LightningDataModule, ABC):
     @property
     def keeps_copies_together(self) -> bool:
         return self.split_rule != FIRST_RULE and not self._has_fixed_splits
+
+    def check_class_order(self) -> None:
+        """Refuse classes whose order a network from elsewhere may not share."""
+
+    def file_names(self, split: str) -> list[str] | None:
+        """Return the file of each image of a split of `splits`, or None if they are not known."""
+        return None
 
     def remarks(self) -> list[str]:
         """Return any further lines for the summary of the data."""

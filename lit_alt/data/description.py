@@ -33,7 +33,7 @@ class Description:
         """Describe a DataModule. It may state `class_names` and `image_shape`, and need not."""
         names = getattr(data, "class_names", None) or range(data.num_classes)
         shape = getattr(data, "image_shape", None) or _image_shape(data.splits.train)
-        own = data.transform
+        own = data.applied_preprocessing
         mean, std = list(map(float, own.mean)), list(map(float, own.std))
         names, shape = list(map(str, names)), list(map(int, shape))
         white_level = getattr(data, "white_level", None)

@@ -49,7 +49,11 @@ def check_attributes(data: Any) -> None:
 
 def check_images(whole: Any, data: Any) -> None:
     """Require that what `data.read` returned is two splits that fit its attributes."""
-    owner, preprocessing, num_classes = type(data).__name__, data.transform, data.num_classes
+    owner, preprocessing, num_classes = (
+        type(data).__name__,
+        data.applied_preprocessing,
+        data.num_classes,
+    )
     is_pair = isinstance(whole, tuple | list) and len(whole) == 2
     if not (is_pair and all(isinstance(split, Split) for split in whole)):
         raise InputError(

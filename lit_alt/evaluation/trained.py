@@ -197,7 +197,7 @@ class Trained:
     def loader(self, split: str) -> DataLoader[tuple[Tensor, Tensor]]:
         """Return a loader of one split, as the network takes it and without augmentation."""
         data, chosen = self.split(split)
-        images = _NormalisedImages(chosen, data.transform, self.dtype)
+        images = _NormalisedImages(chosen, data.applied_preprocessing, self.dtype)
         return DataLoader(images, batch_size_for(EVALUATION_BATCH_SIZE, data.normalised_shape))
 
 

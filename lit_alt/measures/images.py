@@ -96,7 +96,7 @@ class SplitImages(Images):
             yield self._normalize(images), labels.to(self.device)
 
     def _normalize(self, images: Tensor) -> Tensor:
-        return self.data.transform.normalize(images.to(self.device), self.dtype)
+        return self.data.applied_preprocessing.normalize(images.to(self.device), self.dtype)
 
 
 def pass_size(device: torch.device, shape: Sequence[int]) -> int:

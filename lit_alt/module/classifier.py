@@ -140,7 +140,9 @@ class Classifier(LightningModule):
         parts = images.split(size) if self.device.type == "cpu" else (images,)
         # Half-precision logits often tie, and a tie counts as an error.
         with full_precision(self.device):
-            logits = [self(self.data.transform.normalize(part, dtype)) for part in parts]
+            logits = [
+                self(self.data.applied_preprocessing.normalize(part, dtype)) for part in parts
+            ]
         for part, output in zip(parts, logits, strict=True):
             check_logits(output, len(part), self.data.num_classes)
         return torch.cat(logits)

@@ -46,4 +46,4 @@ def _normalised(network: nn.Module, data: ImageDataModule, split: Split, rows: T
     weights = (tensor for tensor in network.parameters() if tensor.is_floating_point())
     like = next(weights, torch.empty(0))
     images, _ = split.batch(rows)
-    return data.transform.normalize(images.to(like.device), like.dtype)
+    return data.applied_preprocessing.normalize(images.to(like.device), like.dtype)

@@ -22,7 +22,7 @@ def apply_recipe(
     epoch: int = 0,
 ) -> tuple[Batch, Augmenter]:
     """Return the batch with the labels to train on, and the `Step.augment` that goes with them."""
-    transform = data.transform
+    transform = data.applied_preprocessing
     crop_and_flip = transform.augmenter(generator, shard, dtype)
     augment = Augmenter(crop_and_flip, generator, shard, data.augmentation_policy)
     if transform.flip and transform.flip_order == "alternating":

@@ -48,7 +48,7 @@ def _picture(images: Tensor, inputs: list[Tensor], data: ImageDataModule) -> Ima
     # A user's DataModule may give images on any scale.
     ends = (0, 255) if images.dtype == torch.uint8 else (images.min(), images.max())
     plain, black, white = (
-        data.transform.normalize(pixels, torch.float32)
+        data.applied_preprocessing.normalize(pixels, torch.float32)
         for pixels in (images, *(torch.full_like(images[:1], float(end)) for end in ends))
     )
     black, white = black[..., :1, :1], white[..., :1, :1]

@@ -50,7 +50,9 @@ def splits_of(data):
 
 
 def augmenter_of(data):
-    return data.transform.augmenter(torch.Generator().manual_seed(0), Shard(), torch.float32)
+    return data.applied_preprocessing.augmenter(
+        torch.Generator().manual_seed(0), Shard(), torch.float32
+    )
 
 
 def test_each_view_is_a_fresh_draw_of_the_same_image():

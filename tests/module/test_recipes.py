@@ -134,7 +134,7 @@ def test_the_final_training_error_is_of_true_labels_on_clean_images():
     folder, parts = fit("run", *flags), parts_of([*TINY, *flags])
     parts.model.load_state_dict(weights_of(folder))
     images, labels = parts.data.splits.train.batch(torch.arange(130))
-    logits = parts.model.eval()(parts.data.transform.normalize(images, torch.float32))
+    logits = parts.model.eval()(parts.data.applied_preprocessing.normalize(images, torch.float32))
     error = (logits.argmax(dim=1) != labels).double().mean().item()
     assert result_of(folder)["bound/zero_one/train"] == pytest.approx(error)
     assert any(key.startswith("rademacher/log10") for key in result_of(folder))

@@ -38,7 +38,7 @@ def test_losses_and_logits_match_to_1e_9(method, shared, monkeypatch):
     optimizer = parts.model.build_optimizer(network.parameters())
 
     def normalize(images):
-        return parts.data.transform.normalize(images, torch.float64)
+        return parts.data.applied_preprocessing.normalize(images, torch.float64)
 
     def check_probe(name):
         logits = network.eval()(normalize(vectors["probe_images"].permute(0, 3, 1, 2)))

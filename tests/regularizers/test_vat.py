@@ -75,7 +75,7 @@ def test_direction_agrees_with_float64(digits, autocast, device, dropout):
 def test_direction_agrees_with_float64_on_cifar(shared, autocast):
     data = CIFAR10(shared / "data" / "cifar10-subset")
     images, labels = data.splits.train.batch(torch.arange(640))
-    images = data.transform.normalize(images, torch.float32)
+    images = data.applied_preprocessing.normalize(images, torch.float32)
     network, images, labels = briefly_trained(images, labels), images[:16], labels[:16]
     perturbation, start = applied_perturbation(network, images, labels, autocast)
     assert cosines(perturbation, reference_direction(network, images, start)).min() > 0.95

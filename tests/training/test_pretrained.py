@@ -24,7 +24,7 @@ IMAGENET = pytest.approx((123.675, 116.28, 103.53, 58.395, 57.12, 57.375))
 
 
 def statistics(*flags):
-    transform = parts_of([*TINY, *flags]).data.transform
+    transform = parts_of([*TINY, *flags]).data.applied_preprocessing
     return (*transform.mean, *transform.std)
 
 
@@ -96,7 +96,10 @@ def test_torchvision_renames_its_own_old_keys(monkeypatch):
     parts = parts_of([*TINY, *COLOUR, *torchvision_flags("densenet121")])
     key = "features.denseblock1.denselayer1.conv1.weight"
     assert torch.equal(parts.model.backbone.get_parameter(key), own[key])
-    assert (*parts.data.transform.mean, *parts.data.transform.std) == IMAGENET
+    assert (
+        *parts.data.applied_preprocessing.mean,
+        *parts.data.applied_preprocessing.std,
+    ) == IMAGENET
 
 
 def test_torchvisions_colour_weights_take_grey_images(monkeypatch):

@@ -18,7 +18,7 @@ class Inverting(Regularizer):
 
     def __init__(self, data):
         super().__init__()
-        self.preprocessing = data.transform
+        self.preprocessing = data.applied_preprocessing
 
     def forward(self, network, batch, step):
         network(self.preprocessing.normalize(255 - batch.images, torch.float32))
