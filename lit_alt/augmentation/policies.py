@@ -2,6 +2,9 @@
 
 The operations and their ranges are torchvision's. Its classes draw once for a whole batch, from the
 global generator. Here each image has its own draw, from the generator that is given.
+
+"fixmatch" is the RandAugment of FixMatch's code (Sohn et al., 2020), with its draws and its ranges.
+That code fills an uncovered border with grey, where these operations leave it black.
 """
 
 import math
@@ -15,25 +18,44 @@ from torchvision.transforms.v2.functional import equalize, rgb_to_grayscale
 
 from lit_alt.sharding import Shard
 
-Policy = Literal["trivial", "rand"]
+Policy = Literal["trivial", "rand", "fixmatch"]
 TOP_LEVEL = 30  # Strengths run from 0 to this, in whole numbers.
 RAND_LEVEL = 9
 
 
 class Ranges(NamedTuple):
-    """What the operations do at the top level."""
+    """How far the operations go, at the top level or as a function of the strength."""
 
     shear: float
     shift: Callable[[int], float]  # In pixels, given the length of the side.
     degrees: float
-    blend: float
-    lost_bits: int
+    blend: Callable[[Tensor], Tensor]
+    lost_bits: Callable[[Tensor], Tensor]
 
 
 RANGES = {
-    # torchvision shifts by up to 32 pixels at any size, which would blank most smaller images.
-    "trivial": Ranges(0.99, lambda side: min(side, 32), 135, 0.99, 6),
-    "rand": Ranges(0.3, lambda side: side * 150 / 331, 30, 0.9, 4),
+    "trivial": Ranges(
+        shear=0.99,
+        # torchvision shifts by up to 32 pixels at any size, which would blank most smaller images.
+        shift=lambda side: min(side, 32),
+        degrees=135,
+        blend=lambda strength: strength * 0.99,
+        lost_bits=lambda strength: (strength.abs() * 6).round(),
+    ),
+    "rand": Ranges(
+        shear=0.3,
+        shift=lambda side: side * 150 / 331,
+        degrees=30,
+        blend=lambda strength: strength * 0.9,
+        lost_bits=lambda strength: (strength.abs() * 4).round(),
+    ),
+    "fixmatch": Ranges(
+        shear=0.3,
+        shift=lambda side: side * 10 / 32,
+        degrees=30,
+        blend=lambda strength: strength.abs() * 1.8 - 0.9,
+        lost_bits=lambda strength: 4 + (strength.abs() * 4).floor(),
+    ),
 }
 
 # Each takes uint8 images, a strength from -1 to 1 for each image, and the policy's ranges.
@@ -44,11 +66,11 @@ OPERATIONS: dict[str, Callable[[Tensor, Tensor, Ranges], Tensor]] = {
     "TranslateX": lambda x, s, top: _shift(x, s * top.shift(x.shape[3])),
     "TranslateY": lambda x, s, top: _shift(x.mT, s * top.shift(x.shape[2])).mT,
     "Rotate": lambda x, s, top: _rotate(x, s * math.radians(top.degrees)),
-    "Brightness": lambda x, s, top: _away_from(0, x, s * top.blend),
-    "Color": lambda x, s, top: _away_from(_grey(x), x, s * top.blend),
-    "Contrast": lambda x, s, top: _away_from(_grey(x).mean((1, 2, 3), True), x, s * top.blend),
-    "Sharpness": lambda x, s, top: _away_from(_blurred(x), x, s * top.blend),
-    "Posterize": lambda x, s, top: x & (255 << (s.abs() * top.lost_bits).round().byte()),
+    "Brightness": lambda x, s, top: _away_from(0, x, top.blend(s)),
+    "Color": lambda x, s, top: _away_from(_grey(x), x, top.blend(s)),
+    "Contrast": lambda x, s, top: _away_from(_grey(x).mean((1, 2, 3), True), x, top.blend(s)),
+    "Sharpness": lambda x, s, top: _away_from(_blurred(x), x, top.blend(s)),
+    "Posterize": lambda x, s, top: x & (255 << top.lost_bits(s).byte()),
     "Solarize": lambda x, s, top: torch.where(x >= 255 * (1 - s.abs()), 255 - x, x),
     "AutoContrast": lambda x, s, top: _stretched(x),
     "Equalize": lambda x, s, top: equalize(x),
@@ -61,6 +83,7 @@ def apply_policy(
     """Distort each of a batch of uint8 images by its own random operations.
 
     "trivial" applies one operation at a uniform strength, and "rand" two at strength 9 of 30.
+    "fixmatch" applies each of two with probability 1/2, at a strength uniform among 3, 6, ..., 27.
     """
 
     def draw(high: int) -> Tensor:
@@ -74,7 +97,12 @@ def apply_policy(
     apply = _apply_to_groups if images.is_cpu else _apply_all_and_select
     for _ in range(1 if policy == "trivial" else 2):
         chosen, sign = draw(len(OPERATIONS)), 2 * draw(2) - 1
-        level = draw(TOP_LEVEL + 1) if policy == "trivial" else RAND_LEVEL
+        level: Tensor | int = RAND_LEVEL
+        if policy == "trivial":
+            level = draw(TOP_LEVEL + 1)
+        elif policy == "fixmatch":
+            level = 3 * (draw(9) + 1)
+            chosen = torch.where(draw(2) == 1, chosen, list(OPERATIONS).index("Identity"))
         images = apply(images, chosen, sign * level / TOP_LEVEL, RANGES[policy])
     return images
 

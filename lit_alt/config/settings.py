@@ -81,6 +81,7 @@ SETTINGS = {
     "model.backbone.uniform_norm_scale": Setting(Affects.WEIGHTS, default=False),
     "model.init_from": Setting(Affects.WEIGHTS, default=None),
     "model.regularizer.shared_flip": Setting(default=False),
+    "model.regularizer.strong_policy": Setting(default=None),
     "model.lr_milestones": Setting(recipe=True),
     "model.lr_schedule": Setting(default="step", recipe=True),
     "model.lr_warmup": Setting(default=0.0),

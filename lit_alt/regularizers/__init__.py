@@ -3,6 +3,7 @@
 from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step, logits_of
 from lit_alt.regularizers.discrepancy_penalty import DiscrepancyPenalty
 from lit_alt.regularizers.dual_cutout import DualCutout
+from lit_alt.regularizers.features import features_of
 from lit_alt.regularizers.fixmatch import FixMatch
 from lit_alt.regularizers.mean_teacher import MeanTeacher
 from lit_alt.regularizers.pi_model import PiModel
@@ -27,5 +28,6 @@ __all__ = [
     "Standard",
     "Step",
     "VariationPenalty",
+    "features_of",
     "logits_of",
 ]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from lit_alt.augmentation.augmenter import Augmenter
 from lit_alt.augmentation.batch import Batch
+from lit_alt.augmentation.policies import Policy
 from lit_alt.sharding import Shard
 
 
@@ -35,9 +37,18 @@ class Step(NamedTuple):
         """Give each image a fresh crop and flip, and normalise it."""
         return self._augmenter().weak(images)
 
-    def strong(self, images: Tensor) -> Tensor:
-        """Distort each image by `data.policy`, or by RandAugment if none is set, then as `weak`."""
-        return self._augmenter().strong(images)
+    def strong(self, images: Tensor, policy: Policy | None = None) -> Tensor:
+        """Distort each image by `policy`, or else `data.policy` or RandAugment; then as `weak`."""
+        return self._augmenter().strong(images, policy)
+
+    @property
+    def mixes(self) -> bool:
+        """Whether mixup or CutMix mixes the views of the labelled images."""
+        return self._augmenter().mix is not None
+
+    def unmixed(self, images: Tensor) -> Tensor:
+        """Make a view as `augment` does, but without mixing, to compare with other images'."""
+        return replace(self._augmenter(), mix=None)(images)
 
     def _augmenter(self) -> Augmenter:
         if isinstance(self.augment, Augmenter):
@@ -99,6 +110,6 @@ class Regularizer(nn.Module, ABC):
 
 
 def logits_of(network: nn.Module, images: Tensor) -> Tensor:
-    """A forward pass, widened to float32: half precision is too coarse to compare two views."""
+    """Return the logits, widened to float32: half precision is too coarse to compare two views."""
     logits = network(images)
     return logits.to(torch.promote_types(logits.dtype, torch.float32))

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from lit_alt.errors import InputError, check_range
-from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step, logits_of
+from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step
+from lit_alt.regularizers.features import features_of
 from lit_alt.regularizers.views import fit_plus_consistency
-from lit_alt.utils.layers import linear_calls
 
 # A share of the mean variance. It keeps a unit that is almost dead from having a huge gradient.
 VARIANCE_FLOOR = 1e-4
@@ -34,23 +34,12 @@ def into_unit_cube(features: Tensor) -> Tensor:
     return torch.special.ndtr((features - mean) / (variance + floor).sqrt())
 
 
-def logits_and_features(network: nn.Module, images: Tensor) -> tuple[Tensor, Tensor]:
-    """Make one forward pass, and return its logits and its last hidden layer."""
-    # A compiled graph would not run hooks that were added after it was built.
-    with linear_calls(network) as calls, torch.compiler.set_stance("force_eager"):
-        logits = logits_of(network, images)
-    if not calls or calls[0].output.shape != logits.shape:
-        raise InputError(
-            f"DiscrepancyPenalty needs the last hidden layer, and {type(network).__name__} does "
-            "not end in an nn.Linear. Choose another model.backbone or model.regularizer."
-        )
-    return logits, calls[0].features.to(logits.dtype)
-
-
 class DiscrepancyPenalty(Regularizer):
     """Cross-entropy, plus the discrepancy between the features of training and reference images.
 
     The reference images stand in for the true distribution. `data.reference_size` sets them aside.
+    They are never mixed, so under mixup or CutMix they are compared with a further, unmixed view
+    of the training images.
 
     Args:
         weight: The factor on the squared discrepancy of the two batches.
@@ -67,12 +56,16 @@ class DiscrepancyPenalty(Regularizer):
                 "DiscrepancyPenalty needs reference images, set aside from the training set. "
                 "Add --data.reference_size N, such as a tenth of the training images."
             )
+        training = batch.all_images()
+        views = step.unmixed(torch.cat([training, batch.reference]))
+        if step.mixes:  # The cross-entropy takes the first rows.
+            views = torch.cat([step.augment(batch.images), views])
         # One pass: batch norm on each set alone would hide a shift between the two.
-        images = step.augment(torch.cat([batch.all_images(), batch.reference]))
-        logits, features = logits_and_features(network, images)
+        logits, features = features_of(network, views)
 
         count = len(batch.reference)
-        sample, reference = map(step.shard.gather, (features[:-count], features[-count:]))
+        sample = step.shard.gather(features[-count - len(training) : -count])
+        reference = step.shard.gather(features[-count:])
         points = into_unit_cube(torch.cat([sample, reference]))
         discrepancy = squared_discrepancy(points[: len(sample)], points[len(sample) :])
         return fit_plus_consistency(batch, [logits], discrepancy, self.weight)

@@ -1,7 +1,7 @@
 """Contexts for forward passes that probe a network, rather than train it."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -26,13 +26,6 @@ def frozen_running_stats(network: nn.Module) -> Iterator[None]:
     finally:
         for layer, name, buffer in buffers:
             setattr(layer, name, buffer)
-
-
-def rewound_dropout(device: torch.device) -> AbstractContextManager[None]:
-    """Rewind the global random state on exit, so that the next pass has the same dropout masks."""
-    if device.type == "cpu":
-        return torch.random.fork_rng(devices=[])
-    return torch.random.fork_rng(devices=[device], device_type=device.type)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from lit_alt.errors import InputError
 from lit_alt.regularizers.base import logits_of
-from lit_alt.regularizers.extra_passes import rewound_dropout
+from lit_alt.utils.seeding import rewound_dropout
 
 MASKING_FUNCTIONS = (
     functional.dropout,

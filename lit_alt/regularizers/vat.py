@@ -6,8 +6,9 @@ from torch.nn.functional import kl_div
 
 from lit_alt.errors import InputError, check_positive, check_range
 from lit_alt.regularizers.base import Batch, Losses, Regularizer, Step, logits_of
-from lit_alt.regularizers.extra_passes import frozen_running_stats, full_precision, rewound_dropout
+from lit_alt.regularizers.extra_passes import frozen_running_stats, full_precision
 from lit_alt.regularizers.views import fit_plus_consistency
+from lit_alt.utils.seeding import rewound_dropout
 
 
 def kl_divergence(clean: Tensor, perturbed: Tensor) -> Tensor:

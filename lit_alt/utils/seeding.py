@@ -1,6 +1,7 @@
 """Random streams keyed on the run's seed and a purpose, so that none depends on another's use."""
 
 import hashlib
+from contextlib import AbstractContextManager
 
 import torch
 
@@ -15,3 +16,10 @@ def seeded_generator(
     seed: int, *purpose: str | int, device: torch.device | str = "cpu"
 ) -> torch.Generator:
     return torch.Generator(device).manual_seed(derive_seed(seed, *purpose))
+
+
+def rewound_dropout(device: torch.device) -> AbstractContextManager[None]:
+    """Rewind the global random state on exit, so that the next pass has the same dropout masks."""
+    if device.type == "cpu":
+        return torch.random.fork_rng(devices=[])
+    return torch.random.fork_rng(devices=[device], device_type=device.type)

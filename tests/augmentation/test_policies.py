@@ -4,7 +4,9 @@ from collections import Counter
 
 import pytest
 import torch
+from PIL import Image, ImageEnhance, ImageOps
 from torchvision.transforms import v2
+from torchvision.transforms.functional import pil_to_tensor, to_pil_image
 
 from lit_alt.augmentation import policies
 from lit_alt.augmentation.augmenter import Augmenter
@@ -47,8 +49,26 @@ def test_each_operation_is_torchvisions(policy, channels):
             )
 
 
-@pytest.mark.parametrize(("policy", "rounds", "levels"), [("trivial", 1, 31), ("rand", 2, 1)])
-def test_each_image_draws_its_own_operation_and_strength(monkeypatch, policy, rounds, levels):
+@pytest.mark.parametrize("level", range(1, 10))
+def test_fixmatchs_ranges_are_those_of_its_code(level):
+    """That code calls Pillow, with levels out of 10."""
+    images = pixels(1, width=32)
+    image, factor = to_pil_image(images[0]), 0.1 + 0.18 * level
+    expected = {
+        "Brightness": ImageEnhance.Brightness(image).enhance(factor),
+        "Color": ImageEnhance.Color(image).enhance(factor),
+        "Posterize": ImageOps.posterize(image, 4 - 4 * level // 10),
+        "TranslateX": image.transform(image.size, Image.AFFINE, (1, 0, -level, 0, 1, 0)),
+    }
+    for name, picture in expected.items():
+        strength = torch.full((1, 1, 1, 1), 3 * level) / 30
+        found = OPERATIONS[name](images, strength, RANGES["fixmatch"])
+        assert (found.int() - pil_to_tensor(picture)).abs().max() <= 1, name
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """How often each operation is drawn, and at which levels. Each adds 1 to the pixels."""
     counts, strengths = Counter(), []
 
     def recorder(name):
@@ -60,6 +80,19 @@ def test_each_image_draws_its_own_operation_and_strength(monkeypatch, policy, ro
         return operation
 
     monkeypatch.setattr(policies, "OPERATIONS", {name: recorder(name) for name in OPERATIONS})
+    return counts, strengths
+
+
+def test_fixmatch_applies_half_of_its_operations_at_random_levels(drawn):
+    counts, strengths = drawn
+    apply_policy(pixels(2800, 1, 2, 2), "fixmatch", seeded())
+    assert all(abs(counts[name] - 200) < 50 for name in OPERATIONS.keys() - {"Identity"})
+    assert set(strengths) == set(range(-27, 28, 3)) - {0}
+
+
+@pytest.mark.parametrize(("policy", "rounds", "levels"), [("trivial", 1, 31), ("rand", 2, 1)])
+def test_each_image_draws_its_own_operation_and_strength(drawn, policy, rounds, levels):
+    counts, strengths = drawn
     images = pixels(2800, 1, 2, 2)
     assert apply_policy(images, policy, seeded()).equal(images + rounds)
     assert all(abs(counts[name] / rounds - 200) < 50 for name in OPERATIONS)
@@ -67,7 +100,7 @@ def test_each_image_draws_its_own_operation_and_strength(monkeypatch, policy, ro
     assert min(strengths) == -max(strengths) == (-30 if policy == "trivial" else -9)
 
 
-@pytest.mark.parametrize("policy", TORCHVISION)
+@pytest.mark.parametrize("policy", RANGES)
 def test_an_image_gets_the_same_draw_on_any_number_of_ranks(policy):
     images, state = pixels(50, 4, 9, 7).unflatten(0, (2, 25)), torch.get_rng_state()
     alone = apply_policy(images.flatten(0, 1), policy, seeded()).view_as(images)
@@ -93,7 +126,7 @@ def test_augment_is_strong_only_with_a_policy(policy):
     assert view("strong").is_contiguous(memory_format=torch.channels_last)
 
 
-@pytest.mark.parametrize("policy", TORCHVISION)
+@pytest.mark.parametrize("policy", RANGES)
 def test_a_gpus_way_gives_the_same_pixels(monkeypatch, policy):
     images = pixels(90, 3, 9, 7)
     images[::3, 0] = 7  # A constant channel has no contrast to stretch.

@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -13,6 +14,7 @@ from lit_alt.errors import InputError
 from lit_alt.regularizers import Batch, DiscrepancyPenalty, Step
 from lit_alt.regularizers.discrepancy_penalty import into_unit_cube, squared_discrepancy
 from tests.helpers import ROOT, error_of, fit, fit_arguments, result_of
+from tests.regularizers.methods import train
 
 STEP = Step(0.5, torch.Generator(), lambda images: images)
 
@@ -103,3 +105,15 @@ def test_without_reference_images_it_says_what_to_add(capsys, tmp_path):
 
     fit("run", f"--config={ROOT / 'configs' / 'method' / 'discrepancy.yaml'}")
     assert result_of("run")["train/consistency"] > 0
+
+
+@pytest.mark.parametrize("mixing", [{"mixup": 1.0}, {"cutmix": 1.0}])
+@pytest.mark.parametrize("hidden", [{}, {"labelled_size": 20}])
+def test_mixing_changes_the_cross_entropy_and_not_the_discrepancy(mixing, hidden):
+    def row(**model):
+        still = {"optimizer": partial(torch.optim.SGD, lr=0)}
+        return train(DiscrepancyPenalty, model=still | model, **hidden)
+
+    plain, mixed = row(), row(**mixing)
+    assert mixed["train/consistency"] == pytest.approx(plain["train/consistency"], rel=1e-9)
+    assert mixed["train/loss"] != pytest.approx(plain["train/loss"], rel=1e-4)

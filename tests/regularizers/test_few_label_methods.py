@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 import lit_alt
+from lit_alt.augmentation.policies import apply_policy
 from lit_alt.data import CIFAR10
 from lit_alt.data.loaders import EpochOrder, TrainingLoader
 from lit_alt.data.splits import Split
@@ -120,3 +121,27 @@ def test_the_teacher_copies_the_network_in_its_final_form():
     run = lit_alt.load_run(fit("run", *flags, "--bounds.every_n_epochs=0"))
     assert weights_of(run.path)["regularizer.teacher.head.weight"].shape == (10, 64)
     assert run.test()["test/loss"] == pytest.approx(run.result["test/loss"])
+
+
+def test_under_true_half_precision_the_teacher_still_moves():
+    network, method = nn.Linear(4, 4), MeanTeacher(ramp=0)
+    nn.init.ones_(network.weight)
+    method.on_network_ready(network)
+    nn.ModuleList([network, method]).bfloat16()
+    nn.init.constant_(network.weight, 2)
+    for _ in range(100):
+        method.on_optimizer_step(network)
+    assert method.teacher.weight.mean().item() == pytest.approx(2 - 0.999**100, rel=1e-5)
+
+    batch = Batch(torch.rand(3, 4).bfloat16(), torch.arange(3))
+    assert method(network, batch, Step(0.5, torch.Generator(), lambda x: x)).total.isfinite()
+
+
+def test_fixmatchs_own_policy_makes_its_strong_view():
+    network, method, views = linear(), FixMatch(strong_policy="fixmatch"), []
+    network.register_forward_pre_hook(lambda _, inputs: views.append(inputs[0]))
+    method(network, BATCH, new_step())
+    step = new_step()
+    step.weak(BATCH.images), step.weak(BATCH.unlabelled)
+    distorted = apply_policy(BATCH.unlabelled, "fixmatch", step.generator)
+    assert views[0][-18:].equal(method.cutout(step.weak(distorted), step))
