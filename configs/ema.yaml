@@ -4,7 +4,5 @@ trainer:
   callbacks+:
     - class_path: lightning.pytorch.callbacks.EMAWeightAveraging
       init_args:
-        decay: ${vars.ema_decay}
+        decay: ${oc.select:vars.ema_decay,0.999}
         use_buffers: true
-vars:
-  ema_decay: 0.999
