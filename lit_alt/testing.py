@@ -3,13 +3,17 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
+from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import batch_norm, cross_entropy, one_hot
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.nn.modules.dropout import _DropoutNd
 
 from lit_alt.augmentation.preprocessing import Preprocessing
 from lit_alt.regularizers import Batch, Losses, Regularizer, Step
+from lit_alt.regularizers.late_parameters import LATE_PARAMETERS, has_late_parameters
 from lit_alt.sharding import Shard
 
 __all__ = ["check_regularizer"]
@@ -29,7 +33,8 @@ def check_regularizer(build: Build) -> None:
 
     Args:
         build: The class, or a function that builds it, such as `partial(Mine, size=8)`. If it takes
-            a `weight`, then 0 must leave only cross-entropy, and 1 must change the gradient.
+            a `weight`, then 0 must leave only cross-entropy, and 1 must change the network's
+            gradient.
     """
     checks: list[Callable[[Build, Batch], None]] = [
         _check_step,
@@ -48,14 +53,12 @@ def check_regularizer(build: Build) -> None:
 class _Trial(nn.Module):
     """A new network and regularizer, the same each time."""
 
-    def __init__(
-        self, build: Build, dtype: torch.dtype, batch_norm: bool = True, confidence: float = 1
-    ) -> None:
+    def __init__(self, build: Build, dtype: torch.dtype, confidence: float = 1) -> None:
         super().__init__()
         torch.default_generator.manual_seed(0)
         self.network = nn.Sequential(
             nn.Conv2d(3, 4, 5, stride=3),
-            nn.BatchNorm2d(4) if batch_norm else nn.Identity(),
+            nn.BatchNorm2d(4),
             nn.Tanh(),
             nn.Flatten(),
             nn.Linear(400, 12),
@@ -68,15 +71,40 @@ class _Trial(nn.Module):
         self.regularizer.on_network_ready(self.network)
         self.dtype = dtype
         self.to(dtype)
+        if any(map(nn.parameter.is_lazy, self.parameters())):
+            self(_batch(BATCH_SIZE, unlabelled=False))
+
+    def without_dropout(self) -> Self:
+        """Turn off a head's dropout, which draws from the global generator as a network's does."""
+        for layer in self.modules():
+            if isinstance(layer, _DropoutNd):
+                layer.p = 0
+        return self
+
+    def without_batch_statistics(self) -> Self:
+        """Have batch norm use fixed statistics. Ranks share a batch's only on GPUs."""
+        for layer in self.modules():
+            if isinstance(layer, _BatchNorm):
+                ones = torch.ones(layer.num_features, dtype=self.dtype)
+                fixed = {"running_mean": torch.zeros_like(ones), "running_var": ones}
+                vars(layer)["forward"] = partial(
+                    batch_norm, weight=layer.weight, bias=layer.bias, **fixed
+                )
+        return self
 
     def forward(self, batch: Batch, shard: Shard = Shard()) -> Losses:
         generator = torch.Generator().manual_seed(0)
         augment = PREPROCESSING.augmenter(generator, shard, self.dtype)
         return self.regularizer(self.network, batch, Step(0.5, generator, augment, shard))
 
-    def gradient(self, loss: Tensor) -> Tensor:
+    def gradient(self, loss: Tensor, prefix: str = "") -> Tensor:
+        """Return the gradient in all trainable parameters whose names start with `prefix`."""
         _require(loss.requires_grad, "The total has no gradient: it must not be detached.")
-        parameters = {name: value for name, value in self.named_parameters() if value.requires_grad}
+        parameters = {
+            name: value
+            for name, value in self.named_parameters()
+            if value.requires_grad and name.startswith(prefix)
+        }
         gradients = torch.autograd.grad(loss, list(parameters.values()), allow_unused=True)
         for name, gradient in zip(parameters, gradients, strict=True):
             _require(gradient is not None, f"{name} gets no gradient, which stops DDP.")
@@ -87,12 +115,16 @@ def _batch(size: int, unlabelled: bool) -> Batch:
     generator = torch.Generator().manual_seed(1)
     images, others, reference = torch.randint(256, (3, size, 3, 32, 32), generator=generator).byte()
     labels = torch.randint(CLASSES, (size,), generator=generator)
-    return Batch(images, labels, others if unlabelled else None, reference)
+    batch = Batch(images, labels, reference=reference, ids=torch.arange(size))
+    if unlabelled:
+        return batch._replace(unlabelled=others, unlabelled_ids=torch.arange(size, 2 * size))
+    return batch
 
 
 def _check_step(build: Build, batch: Batch, autocast: bool = False) -> None:
     trial = _Trial(build, torch.float32)
     when = " under autocast" if autocast else ""
+    known = list(trial.parameters())
     with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
         total, logits, logs = trial(batch)
     for name, value in {**logs, "total": total}.items():
@@ -106,6 +138,7 @@ def _check_step(build: Build, batch: Batch, autocast: bool = False) -> None:
         logits.shape == (len(batch.labels), CLASSES),
         f"The logits have shape {tuple(logits.shape)}. Return a row for each labelled image.",
     )
+    _require(not has_late_parameters(total, known), f"The method {LATE_PARAMETERS}")
     _require(trial.gradient(total).isfinite().all(), f"The gradient is not finite{when}.")
     _require(
         all(layer.training for layer in trial.network.modules()),
@@ -116,7 +149,7 @@ def _check_step(build: Build, batch: Batch, autocast: bool = False) -> None:
 def _check_determinism(build: Build, batch: Batch) -> None:
     gradients = []
     for global_seed in range(4):  # More than two, since a draw may have few outcomes.
-        trial = _Trial(build, torch.float64)
+        trial = _Trial(build, torch.float64).without_dropout()
         torch.default_generator.manual_seed(global_seed)
         gradients.append(trial.gradient(trial(batch).total))
     _require(
@@ -161,8 +194,10 @@ def _check_ranks(build: Build, batch: Batch) -> None:
     # Uneven parts; then more ranks than images, as in a short last batch.
     for size, world_size in (BATCH_SIZE, 2), (2, 3):
         part = Batch._make(None if field is None else field[:size] for field in batch)
-        # Batch norm is shared between ranks only on GPUs.
-        alone, together = (_Trial(build, torch.float64, batch_norm=False) for _ in range(2))
+        alone, together = (
+            _Trial(build, torch.float64).without_dropout().without_batch_statistics()
+            for _ in range(2)
+        )
         expected, total = alone(part).total, _loss_over_ranks(together, part, world_size)
         _require(
             _close(total, expected) and _close(together.gradient(total), alone.gradient(expected)),
@@ -198,7 +233,7 @@ def _check_weight_zero(build: Build, batch: Batch) -> None:
 def _check_weight_matters(build: Build, batch: Batch) -> None:
     def gradient(weight: float, confidence: float) -> Tensor:
         trial = _Trial(partial(build, weight=weight), torch.float64, confidence=confidence)
-        return trial.gradient(trial(batch).total)
+        return trial.gradient(trial(batch).total, prefix="network.")
 
     _require(
         # A penalty may apply only to confident predictions, as FixMatch's does.
@@ -206,7 +241,7 @@ def _check_weight_matters(build: Build, batch: Batch) -> None:
             not gradient(0.0, confidence).equal(gradient(1.0, confidence))
             for confidence in (1, 100)
         ),
-        "Weights 0 and 1 give the same gradient. Is the penalty detached, or always 0?",
+        "Weights 0 and 1 give the network the same gradient. Is the penalty detached, or always 0?",
     )
 
 

@@ -98,3 +98,37 @@ def test_a_sound_method_passes_and_the_global_generator_is_left_alone():
 def test_a_fault_is_named(fault, message):
     with pytest.raises(AssertionError, match=message):
         check_regularizer(partial(Faulty, fault))
+
+
+class Projection(Regularizer):
+    def __init__(self, layer, detached=False, weight=1.0):
+        super().__init__()
+        self.layer, self.detached, self.weight = layer, detached, weight
+
+    def on_network_ready(self, network):
+        self.head = nn.Sequential(nn.Linear(10, 16), self.layer(), nn.Linear(16, 10))
+
+    def forward(self, network, batch, step):
+        first, second = (logits_of(network, step.augment(batch.all_images())) for _ in range(2))
+        guess = self.head(first.detach() if self.detached else first).to(second.dtype)
+        penalty = (guess - second.detach()).square().mean()
+        logits = batch.labelled_rows(first)
+        return Losses(cross_entropy(logits, batch.labels) + self.weight * penalty, logits, {})
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        partial(nn.BatchNorm1d, 16),
+        partial(nn.BatchNorm1d, 16, track_running_stats=False),
+        partial(nn.LazyLinear, 16),
+        nn.Dropout,
+    ],
+)
+def test_a_sound_head_passes(layer):
+    check_regularizer(partial(Projection, layer))
+
+
+def test_a_penalty_that_trains_only_the_head_fails():
+    with pytest.raises(AssertionError, match="give the network the same gradient"):
+        check_regularizer(partial(Projection, nn.ReLU, detached=True))
