@@ -3,11 +3,10 @@
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from typing import Any, Literal, cast
 
 import torch
-from lightning.pytorch import LightningModule
+from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.cli import OptimizerCallable
 from lightning.pytorch.utilities.seed import isolate_rng
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
@@ -20,23 +19,25 @@ from lit_alt.data.overview import log_overview
 from lit_alt.errors import InputError, check_choice
 from lit_alt.models import WideResNet
 from lit_alt.module.backbone_checks import check_logits, refuse_softmax, try_evaluation
+from lit_alt.module.callback_checks import check_callbacks
 from lit_alt.module.epoch_row import EpochRow
 from lit_alt.module.layout import set_layout, suit_layout_to
 from lit_alt.module.param_groups import ParamGroups
 from lit_alt.module.sample_images import trial_images
 from lit_alt.module.schedule import Schedule, planned_steps
 from lit_alt.module.scoring import score_split
-from lit_alt.module.shared_batch_norm import remove_host_waits
+from lit_alt.module.shared_batch_norm import share_batch_norm
 from lit_alt.module.soft_labels import SoftLabels
 from lit_alt.module.speedups import CompiledStep, compiling_pays, fused, uses_cuda_graphs
 from lit_alt.module.starting_weights import load_starting_weights
 from lit_alt.module.step_inputs import apply_recipe
 from lit_alt.module.tallies import share_buffers_of_first_rank
 from lit_alt.module.views import Views, average_over_views
-from lit_alt.optimizers import MuonSGD
+from lit_alt.module.weight_average import replace_averaged_models
+from lit_alt.optimizers import SAM, MuonSGD
 from lit_alt.optimizers.sam import check_can_repeat_passes
 from lit_alt.regularizers import Batch, Regularizer, Step
-from lit_alt.regularizers.extra_passes import frozen_running_stats, full_precision
+from lit_alt.regularizers.extra_passes import full_precision
 from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.sharding import Shard
 from lit_alt.utils.layers import head_of
@@ -167,8 +168,9 @@ class Classifier(LightningModule):
                     self.regularizer.on_network_ready(self.backbone)  # Any copy is out of date.
             self._backbone_is_checked = True
 
-    def check_new_training(self, data: ImageDataModule) -> None:
-        """Refuse a backbone that may be evaluated, but not trained from its first step."""
+    def check_new_training(self, data: ImageDataModule, trainer: Trainer) -> None:
+        """Refuse parts with which a stored run may go on, but no new one may start."""
+        check_callbacks(trainer)
         refuse_softmax(self.backbone, trial_images(self.backbone, data))
 
     def match_param_groups(self, data: ImageDataModule) -> None:
@@ -185,11 +187,13 @@ class Classifier(LightningModule):
                 "datamodule=lit_alt.data.foreign.ForeignData(yours)."
             )
         self.check_backbone(self.data)
+        if stage == "fit" and self.run_config is None:  # `lit_alt.fit` lets a stored run resume.
+            self.check_new_training(self.data, self.trainer)
+        suit_layout_to(self.trainer.strategy.root_device, self.backbone)
         if stage == "fit":
             self.match_param_groups(self.data)
-        if stage == "fit" and self.run_config is None:  # `lit_alt.fit` lets a stored run resume.
-            self.check_new_training(self.data)
-        suit_layout_to(self.trainer.strategy.root_device, self.backbone)
+            share_batch_norm(self.trainer, self.data)
+            replace_averaged_models(self.trainer, self)
         if stage == "fit" and self.run_config is None and self.trainer.is_global_zero:
             log_overview(self.data)  # `lit_alt.fit` does this itself, with its run folder.
         seed = os.environ.get(SEED_VARIABLE)
@@ -223,6 +227,8 @@ class Classifier(LightningModule):
         if isinstance(optimizer, MuonSGD):
             images = min(self.data.batch_size, len(self.data.splits.train))
             optimizer.fill_in_batch_size(images * self.trainer.accumulate_grad_batches)
+        if isinstance(optimizer, SAM):
+            optimizer.module = self
         if type(self.backbone) is WideResNet and not list(self.regularizer.parameters()):
             optimizer = fused(optimizer, self.trainer)
         check_can_repeat_passes(optimizer, self.trainer)
@@ -237,7 +243,6 @@ class Classifier(LightningModule):
         strategy, seed = self.trainer.strategy, self.data.seed
         if not strategy.reduce_boolean_decision(strategy.broadcast(seed) == seed):
             raise InputError("The ranks have different seeds. Call seed_everything(N) on each.")
-        remove_host_waits(self)
         if self._compile == "auto":
             images = self.total_steps * self.trainer.accumulate_grad_batches * self.data.batch_size
             pixels = images * trial_images(self.backbone, self.data)[0, 0].numel()
@@ -272,12 +277,10 @@ class Classifier(LightningModule):
         )
         step = Step(self.global_step / self.total_steps, generator, augment, shard)
         optimizer = self.trainer.optimizers[0]
-        is_perturbed = getattr(optimizer, "is_perturbed", False)  # By SAM.
-        with frozen_running_stats(self) if is_perturbed else nullcontext():
-            if self._compiled_step:
-                losses = self._compiled_step(batch, step)
-            else:
-                losses = self.regularizer(self.backbone, batch, step)
+        if self._compiled_step:
+            losses = self._compiled_step(batch, step)
+        else:
+            losses = self.regularizer(self.backbone, batch, step)
         self.row.add_step(batch_idx, losses, shard, optimizer.param_groups[0]["lr"])
         return losses.total * shard.weight
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from lit_alt.errors import InputError, check_range
 from lit_alt.regularizers.base import Batch
@@ -103,7 +102,8 @@ class SoftLabels:
         return bool(self.label_smoothing or self.mixup or self.cutmix)
 
     def smooth(self, labels: Tensor, classes: int, dtype: torch.dtype) -> Tensor:
-        certain = one_hot(labels, classes).to(torch.promote_types(dtype, torch.float32))
+        is_label = labels[:, None] == torch.arange(classes, device=labels.device)
+        certain = is_label.to(torch.promote_types(dtype, torch.float32))
         return certain * (1 - self.label_smoothing) + self.label_smoothing / classes
 
     def draw_mixer(

@@ -14,6 +14,7 @@ from lightning.pytorch import Trainer
 from torch import nn
 from torch.optim import SGD, Optimizer
 
+from lit_alt.module.shared_batch_norm import has_shared_statistics
 from lit_alt.optimizers.sam import accumulates
 from lit_alt.regularizers import Batch, Losses, Regularizer, Step
 
@@ -56,8 +57,7 @@ def compiling_pays(trainer: Trainer, network: nn.Module, pixels: float) -> bool:
     device = trainer.strategy.root_device
     if device.type == "cuda":
         has_triton = find_spec("triton") and torch.cuda.get_device_capability(device) >= (7, 5)
-        # Each SyncBatchNorm would break the graph.
-        gains = has_triton and not any(isinstance(m, nn.SyncBatchNorm) for m in network.modules())
+        gains = has_triton and not has_shared_statistics(network)  # Each exchange breaks the graph.
     else:
         # In float32 nearly all the time goes to convolutions, which compiling leaves as they are.
         gains = device.type == "cpu" and trainer.precision == "bf16-mixed"

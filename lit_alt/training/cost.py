@@ -3,9 +3,12 @@
 import logging
 import math
 import time
+from typing import Any
 
 import torch
 from lightning.pytorch import Trainer
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
 
 from lit_alt.data.datamodule import ImageDataModule
 
@@ -14,9 +17,25 @@ log = logging.getLogger(__name__)
 WARN_ABOVE_S = 3600
 
 
+class OperationCounter(TorchDispatchMode):
+    """Adds up the floating-point operations within it, by PyTorch's formulas.
+
+    PyTorch's own counter also hooks into each layer, which breaks `autograd.grad` in the images.
+    """
+
+    total = 0
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        result = op(*args, **kwargs)
+        if formula := flop_registry.get(op.overloadpacket):
+            self.total += formula(*args, **kwargs, out_val=result)
+        return result
+
+
 def images_trained_on(trainer: Trainer, data: ImageDataModule) -> float:
     """The number of images in all steps of the run, under the Trainer's limits."""
-    images, limit = len(data.splits.train), trainer.limit_train_batches
+    images, limit = data.epoch_size, trainer.limit_train_batches
     # Lightning reads an int as a number of batches, and a float as a fraction of them.
     per_epoch = min(images, limit * data.batch_size) if isinstance(limit, int) else limit * images
     total = math.inf

@@ -79,9 +79,7 @@ def _rehearse(parts: Parts) -> float:
         if not parts.config["trainer.fast_dev_run"]:
             _check_same_experiment(parts, checkpoint)
     trace_lineage(parts.model, parts.data, checkpoint)
-    operations = try_parts(parts.model, parts.data, parts.trainer)
-    if checkpoint is None:
-        parts.model.check_new_training(parts.data)
+    operations = try_parts(parts.model, parts.data, parts.trainer, is_new=checkpoint is None)
     check_relaunchable(parts.trainer)
     return operations
 

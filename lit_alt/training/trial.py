@@ -1,6 +1,7 @@
 """One training step on throwaway copies, which finds faults before anything is written."""
 
 import copy
+import logging
 from typing import Any, NamedTuple
 
 import torch
@@ -8,7 +9,6 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
-from torch.utils.flop_counter import FlopCounterMode
 
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.splits import Split
@@ -19,10 +19,14 @@ from lit_alt.module.sample_images import trial_images
 from lit_alt.module.soft_labels import HARD_LABELS, Mixer, SoftLabels
 from lit_alt.module.step_inputs import apply_recipe
 from lit_alt.optimizers.sam import check_can_repeat_passes
-from lit_alt.regularizers import Batch, Losses, Regularizer, Step
+from lit_alt.regularizers import Batch, FixMatch, Losses, Regularizer, Step
+from lit_alt.regularizers.late_parameters import LATE_PARAMETERS, has_late_parameters
 from lit_alt.sharding import Shard
-from lit_alt.utils.lightning_fixes import allow_unused_parameters
+from lit_alt.training.cost import OperationCounter
+from lit_alt.utils.lightning_fixes import allow_unused_parameters, layer_sync_of
 from lit_alt.utils.seeding import seeded_generator
+
+log = logging.getLogger(__name__)
 
 STEP_IMAGES = 2
 
@@ -33,11 +37,19 @@ class TrialStep(NamedTuple):
     inputs: list[Tensor]  # What the network was given, pass by pass.
 
 
-def try_parts(model: Classifier, data: ImageDataModule, trainer: Trainer) -> float:
-    """Check that the parts can train together. Returns a step's operations for each image."""
+def try_parts(
+    model: Classifier, data: ImageDataModule, trainer: Trainer, is_new: bool = True
+) -> float:
+    """Check that the parts can train together. Returns a step's operations for each image.
+
+    Unless `is_new`, they belong to a stored run, which may go on as it began.
+    """
     data.check_batch_size(trainer.world_size)
     model.check_backbone(data)
+    if is_new:
+        model.check_new_training(data, trainer)
     model.match_param_groups(data)
+    _warn_if_threshold_is_out_of_reach(model, data.num_classes)
     with isolate_rng(include_cuda=False):
         network, regularizer = trial_copies(model.backbone, model.regularizer)
         _try_network(network, data, trainer)
@@ -45,9 +57,7 @@ def try_parts(model: Classifier, data: ImageDataModule, trainer: Trainer) -> flo
         try:
             if model.soft_labels:
                 _try_probabilities(model, data)
-            with FlopCounterMode(display=False) as counter:
-                step = trial_step(network, regularizer, data, STEP_IMAGES, model.soft_labels)
-                step.losses.total.backward()
+            return _try_method(network, regularizer, data, model.soft_labels)
         except InputError:
             raise
         except Exception as error:
@@ -57,7 +67,6 @@ def try_parts(model: Classifier, data: ImageDataModule, trainer: Trainer) -> flo
             raise InputError(
                 f"model.regularizer cannot take a step: {describe_fault(error)}."
             ) from error
-    return counter.get_total_flops() / STEP_IMAGES
 
 
 def trial_copies(network: nn.Module, regularizer: Regularizer) -> tuple[nn.Module, Regularizer]:
@@ -79,20 +88,14 @@ def trial_step(
 ) -> TrialStep:
     """Compute the loss of `size` training images, as at the end of a run. It changes the parts."""
 
-    def some_of(split: Split, count: int = size) -> tuple[Tensor, Tensor]:
-        order = torch.randperm(len(split), generator=seeded_generator(data.seed, "views"))
-        return split.batch(order[torch.arange(count) % len(split)])
+    inputs: list[Tensor] = []
 
     def record(_: nn.Module, arguments: tuple[Any, ...]) -> None:
         inputs.append(arguments[0].detach().clone())
 
-    splits, inputs = data.splits, list[Tensor]()
-    images, labels = some_of(splits.labelled)
-    batch = Batch(images, one_hot(labels, data.num_classes).float() if as_probabilities else labels)
-    if splits.labelled is not splits.train:
-        batch = batch._replace(unlabelled=some_of(splits.train, size * data.unlabelled_ratio)[0])
-    if splits.reference:
-        batch = batch._replace(reference=some_of(splits.reference)[0])
+    batch = _sample_batch(data, size)
+    if as_probabilities:
+        batch = batch._replace(labels=one_hot(batch.labels, data.num_classes).float())
     generator = seeded_generator(data.seed, "views", "step")
     batch, augment = apply_recipe(data, soft_labels, batch, generator, Shard(), torch.float32)
     with network.register_forward_pre_hook(record), torch.compiler.set_stance("force_eager"):
@@ -100,6 +103,40 @@ def trial_step(
     if isinstance(augment.mix, Mixer):
         augment.mix.check_use()
     return TrialStep(batch, losses, inputs)
+
+
+def _sample_batch(data: ImageDataModule, size: int) -> Batch:
+    """Make a batch with all that a training step's would have, from the same images each time."""
+
+    def draw(split: Split, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        order = torch.randperm(len(split), generator=seeded_generator(data.seed, "views"))
+        rows = order[torch.arange(count) % len(split)]
+        images, labels = split.batch(rows)
+        return images, labels, split.ids[rows]
+
+    splits = data.splits
+    images, labels, ids = draw(splits.labelled, size)
+    batch = Batch(images, labels, ids=ids)
+    if splits.labelled is not splits.train:
+        images, _, ids = draw(splits.train, size * data.unlabelled_ratio)
+        batch = batch._replace(unlabelled=images, unlabelled_ids=ids)
+    if splits.reference:
+        images, _, _ = draw(splits.reference, size)
+        batch = batch._replace(reference=images)
+    return batch
+
+
+def _try_method(
+    network: nn.Module, regularizer: Regularizer, data: ImageDataModule, soft_labels: SoftLabels
+) -> float:
+    """Compute a loss and its gradient. Returns the operations for each image."""
+    known = [*network.parameters(), *regularizer.parameters()]
+    with OperationCounter() as counter:
+        total = trial_step(network, regularizer, data, STEP_IMAGES, soft_labels).losses.total
+        if has_late_parameters(total, known):
+            raise InputError(f"{type(regularizer).__name__} {LATE_PARAMETERS}")
+        total.backward()
+    return counter.total / STEP_IMAGES
 
 
 def _try_probabilities(model: Classifier, data: ImageDataModule) -> None:
@@ -150,5 +187,16 @@ def _has_a_lone_image(data: ImageDataModule, trainer: Trainer) -> bool:
     limit = trainer.limit_train_batches
     if isinstance(limit, int) or limit < 1:  # The epoch ends before its last batch.
         last = min(len(data.splits.train), data.batch_size)
-    shares_statistics = trainer.world_size > 1 and trainer.strategy.root_device.type == "cuda"
+    shares_statistics = trainer.world_size > 1 and layer_sync_of(trainer) is not None
     return last < 2 * trainer.world_size and not shares_statistics
+
+
+def _warn_if_threshold_is_out_of_reach(model: Classifier, classes: int) -> None:
+    """Say if label smoothing teaches the network to stay below FixMatch's threshold."""
+    smoothing, method = model.soft_labels.label_smoothing, model.regularizer
+    aim = 1 - smoothing + smoothing / classes
+    if isinstance(method, FixMatch) and method.threshold > aim:
+        log.warning(
+            f"model.label_smoothing aims at a confidence of {aim:.2f}, so few of FixMatch's "
+            f"guesses will reach {method.threshold}. Lower model.regularizer.threshold."
+        )

@@ -11,6 +11,8 @@ from typing import Any
 
 from lightning.fabric.utilities.distributed import _destroy_dist_connection
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import WeightAveraging
+from lightning.pytorch.plugins import LayerSync
 from lightning.pytorch.plugins.environments import ClusterEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.model_helpers import is_overridden
@@ -63,6 +65,25 @@ def allow_unused_parameters(trainer: Trainer) -> None:
     """Have DDP look for parameters that get no gradient, rather than wait for them."""
     if isinstance(trainer.strategy, DDPStrategy):
         trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
+
+
+def layer_sync_of(trainer: Trainer) -> LayerSync | None:
+    """The plugin with which the strategy will share batch norm between ranks, if it will."""
+    return getattr(trainer.strategy, "_layer_sync", None)
+
+
+def set_layer_sync(trainer: Trainer, sync: LayerSync) -> None:
+    trainer.strategy._layer_sync = sync  # type: ignore[attr-defined]
+
+
+def averaged_model_of(callback: WeightAveraging) -> Any:
+    return callback._average_model
+
+
+def set_averaged_model(callback: WeightAveraging, model: Any, swap: Any) -> None:
+    """Replace the callback's average, and the function that it calls around each validation."""
+    callback._average_model = model
+    callback._swap_models = swap  # type: ignore[method-assign]
 
 
 def stop_despite_minimums(trainer: Trainer) -> None:
