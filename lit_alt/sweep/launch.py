@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from lit_alt.sweep.slurm import check_for_slurm, run_on_slurm, slurm_parameters
 from lit_alt.sweep.wandb_sweep import write_wandb_sweep
 from lit_alt.training.build import make_data, prepared
 from lit_alt.training.process import contained
+from lit_alt.utils.read_once import reading_once
 
 LAUNCHERS = ("local", "slurm", "wandb")
 MOST_FAILURES_LISTED = 8
@@ -34,7 +36,16 @@ def launch(
         raise InputError(f"--slurm.{min(slurm)} is for a cluster. Add --launcher slurm.")
     if slots is not None:
         check_range("--slots", slots, 1)
-    options, left = {key: as_text(value) for key, value in slurm.items()}, sweep.unfinished()
+    options = {key: as_text(value) for key, value in slurm.items()}
+    # Jobs on other machines could not see what this one keeps.
+    with reading_once() if launcher == "local" else nullcontext():
+        _rehearse_and_train(sweep, launcher, slots, options, dry_run)
+
+
+def _rehearse_and_train(
+    sweep: Sweep, launcher: str, slots: int | None, options: Mapping[str, str], dry_run: bool
+) -> None:
+    left = sweep.unfinished()
     if left or dry_run:
         print(rehearse(sweep), flush=True)
     if dry_run:
