@@ -8,7 +8,6 @@ MODULES = [
     "lit_alt.cli.sweep_command",
     "lit_alt.evaluation.predict",
     "lit_alt.sweep.warm_up",
-    "sklearn.datasets",
     "torch._dynamo",
     "tests.forked",
 ]

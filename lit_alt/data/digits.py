@@ -1,5 +1,8 @@
 """The handwritten digits that scikit-learn bundles (Alpaydin and Kaynak): no download."""
 
+from importlib.metadata import distribution
+
+import numpy as np
 import torch
 
 from lit_alt.augmentation.preprocessing import Preprocessing
@@ -19,10 +22,10 @@ class Digits(ImageDataModule):
     preprocessing = Preprocessing(mean=(73.3,), std=(90.3,), padding=1, flip=False)
 
     def read(self) -> tuple[Split, Split]:
-        from sklearn.datasets import load_digits  # Slow to import, and needed only here.
-
-        digits = load_digits()
-        images = torch.from_numpy(digits.images * 15).to(torch.uint8)  # Levels 0 to 16.
-        whole = Split(images[..., None], torch.from_numpy(digits.target).long())
+        # The file that `load_digits` reads. Importing scikit-learn would take over a second.
+        file = distribution("scikit-learn").locate_file("sklearn/datasets/data/digits.csv.gz")
+        rows = torch.from_numpy(np.loadtxt(str(file), delimiter=",", dtype=np.uint8))
+        images = rows[:, :-1].reshape(-1, *self.image_shape) * 15  # Levels 0 to 16.
+        whole = Split(images, rows[:, -1].long())
         test = stratified_rows(whole.labels, self.official_sizes[1], seeded_generator(0, "digits"))
         return whole.select(other_rows(test, len(whole))), whole.select(test)
