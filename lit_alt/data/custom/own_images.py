@@ -19,6 +19,7 @@ from lit_alt.data.description import Description, EvaluationImages
 from lit_alt.data.drawing import WholeSets
 from lit_alt.data.splits import Split
 from lit_alt.errors import InputError, check_range
+from lit_alt.utils.read_once import read_once
 
 LONGEST_LIST_SHOWN = 1000
 
@@ -181,6 +182,14 @@ class Custom(ImageDataModule):
 
     @cached_property
     def _loaded(self) -> Loaded:
+        # The key must hold every setting that `_load` depends on.
+        sizes = self.image_size, self.test_fraction, self.val_size, self.reference_size
+        key = self.root.absolute(), self._given, self._reading.rule, sizes
+        loaded, corrections = read_once(key, lambda: (self._load(), self._reading.corrections))
+        self._reading.corrections |= corrections
+        return loaded
+
+    def _load(self) -> Loaded:
         loader = Loader(
             root=self.root,
             listings=self._listings,
