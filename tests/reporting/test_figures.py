@@ -125,6 +125,8 @@ def test_the_setting_must_be_given_and_must_vary(runs, capsys):
     assert "needs --x" in refusal("--figure=setting")
     assert "--figure setting" in refusal("--figure=seeds", f"--x={SIZE}")
     assert f"Did you mean {SIZE}?" in refusal("--figure=setting", "--x=train_size")
+    assert "one --metric" in refusal("--metric=test/ece", "--metric=test/loss")
+    assert main(["report", str(runs.root), "--out=a.pdf", "--figure=setting", f"--x={SIZE}"]) == 0
 
 
 def test_a_pdf_is_one_column_wide_with_truetype_fonts(runs, tmp_path, capsys):

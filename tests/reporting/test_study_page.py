@@ -116,6 +116,19 @@ def test_a_grid_opens_with_its_best_measure_and_gets_one_chart_a_comparison(runs
     assert 'alt="Loss"' not in page
 
 
+def test_a_best_setting_by_test_error_comes_with_a_caution(runs):
+    for weight in 0.1, 0.2:
+        runs.add("vat", 0, weight, {WEIGHT: weight})
+    (caution,) = answer_of(runs, metric="test/error").cautions
+    assert "tune on the test set" in caution
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_sweep_that_has_not_started_gets_a_page(runs):
+    runs.plan_run("vat", 0, "first")
+    assert re.search("0 of 1 run done.*No run has finished", opening_of(page_of(runs.root)))
+
+
 def test_many_comparisons_are_summed_up(runs):
     for depth, gain in enumerate([0.1, 0.1, -0.1]):
         for seed in 0, 1, 2:

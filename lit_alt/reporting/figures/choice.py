@@ -28,7 +28,7 @@ def chosen_figure(
     """Draw a figure of a folder's runs. `view` holds the arguments of `selection.select`."""
     if x:
         x = checked_setting(x, [run for run in find_runs(folder) if run.config])
-        view = view | {"by": [*view.get("by", ()), x]}
+        view = view | {"by": [*(view.get("by") or ()), x]}
     study = select(folder, **view)
     if not any(each.trials for each in study.comparisons):
         raise InputError(f"No run in {folder} has finished, so there is no figure.")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from lit_alt.keys import GAP, KEYS, TEST_ERROR, TRAINING_ERROR, describe
 from lit_alt.reporting.pages.words import counted
 from lit_alt.runs.gaps import label_noise, with_gaps
+from lit_alt.runs.identity import flatten
 from lit_alt.runs.validity import (
     CERTIFIED,
     is_vacuous,
@@ -63,8 +64,9 @@ def vacuous_sentence(result: Mapping[str, Any]) -> str:
 
 
 def confidence_of(result: Mapping[str, Any]) -> str:
-    delta = result["config"]["bounds"]["delta"]
-    return f"{100 * (1 - delta):.10g}%"
+    """Write the bounds' confidence. An unfinished run's config.yaml may have lost its δ."""
+    delta = dict(flatten(result["config"])).get("bounds.delta")
+    return f"{100 * (1 - delta):.10g}%" if isinstance(delta, float) else "1 − δ"
 
 
 def _is_certified(result: Mapping[str, Any]) -> bool:

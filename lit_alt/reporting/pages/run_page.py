@@ -115,7 +115,7 @@ def _bounds(record: Record, when: str) -> Table | None:
     if not (table := bound_table(record)):
         return None
     header = [BOUND_HEADINGS.get(term, term) for term in table[0]]
-    confidence = run_answer.confidence_of(record) if record["config"] else "1 − δ"
+    confidence = run_answer.confidence_of(record)
     notes = [
         f"Unless it is marked, each of the last two bounds the true loss with {confidence} "
         "confidence, for an epoch chosen beforehand and a held-out split that did not steer "

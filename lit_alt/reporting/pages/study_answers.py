@@ -9,6 +9,7 @@ from lit_alt.reporting.cells import INTERVAL, in_unit, interval_of, signed, sign
 from lit_alt.reporting.figures.ranking import label_free
 from lit_alt.reporting.figures.results import metric_name
 from lit_alt.reporting.pages.words import counted, stated
+from lit_alt.runs.names import method_name
 from lit_alt.runs.validity import selected_on_test
 from lit_alt.study import findings
 from lit_alt.study.groups import Comparison, Group
@@ -43,7 +44,7 @@ def about_comparison(comparison: Comparison) -> Answer:
     rows = [row for group in groups for row in group.candidates or [group]]
     if missing := sum(len(row.missing) for row in rows):
         answer.cautions.append(f"Runs that are missing: {missing}. They may change the answer.")
-    if not tuned and metric == TEST_ERROR:
+    if metric.startswith("test/"):
         answer.cautions += _selected_on_test(comparison)
     return answer
 
@@ -162,9 +163,13 @@ def _edges(group: Group) -> str:
 
 
 def _selected_on_test(comparison: Comparison) -> list[str]:
+    cautions = []
     if any(selected_on_test(run.result) for run in comparison.trials):
-        return ["The test split chose some runs' weights, so their test error is optimistic."]
-    return []
+        cautions.append("The test split chose some runs' weights, so their error is optimistic.")
+    methods = [method_name(group.settings) for group in comparison.groups if group.trials]
+    if len(set(methods)) < len(methods):
+        cautions.append("To choose a method's setting by this answer is to tune on the test set.")
+    return cautions
 
 
 def _chance(lead: Lead) -> str:
