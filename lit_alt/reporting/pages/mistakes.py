@@ -28,9 +28,9 @@ class Mistake(NamedTuple):
 
 
 class Mistakes(NamedTuple):
-    """The contents of mistakes.json in words. `count` says how many images were wrong."""
+    """The contents of mistakes.json in words. `wrong` says how many images were wrong."""
 
-    count: str
+    wrong: str
     confusions: list[Bar]
     worst: list[Mistake]
 
@@ -84,5 +84,5 @@ def _in_words(stored: Mapping[str, Any], result: Mapping[str, Any]) -> Mistakes:
         )
         for mistake in stored["mistakes"]
     ]
-    count = f"{stored['wrong']:,} of {counted(stored['images'], 'test image')}"
-    return Mistakes(count, confusions, worst)
+    wrong = f"{stored['wrong']:,} of {counted(stored['images'], 'test image')}"
+    return Mistakes(wrong, confusions, worst)

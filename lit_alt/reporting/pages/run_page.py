@@ -28,6 +28,7 @@ from lit_alt.reporting.pages.words import counted
 from lit_alt.reporting.summary import bound_table, caveats
 from lit_alt.reporting.tables import Table
 from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.gaps import label_noise
 from lit_alt.runs.names import method_name
 from lit_alt.runs.stored import StoredRun, config_text, is_current, stored_config
 from lit_alt.runs.validity import status_of
@@ -124,6 +125,8 @@ def _bounds(record: Record, when: str) -> Table | None:
         "not beat a test set.",
         run_answer.vacuous_sentence(record),
     ]
+    if label_noise(record):
+        notes.append("Here the held-out labels are clean, also in the gap that is bounded.")
     if images := record.get("variation/count"):
         notes.append(f"The variations rest on {counted(int(images), 'held-out image')}.")
     return Table(f"Bound terms {when}", header, table[1:], notes)
