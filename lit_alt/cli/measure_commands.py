@@ -10,8 +10,9 @@ from lit_alt.errors import InputError
 from lit_alt.evaluation import certify as certificates
 from lit_alt.evaluation.measure import measure as measure_run
 from lit_alt.evaluation.trained import open_trained
-from lit_alt.reporting.certificate_text import certificate_lines
+from lit_alt.reporting.certificate_text import best_of_several, certificate_lines
 from lit_alt.reporting.formats import printable
+from lit_alt.runs.stored import checked_result
 from lit_alt.utils.files import expand_home
 from lit_alt.utils.text_table import aligned
 
@@ -43,6 +44,9 @@ def certify(arguments: list[str]) -> None:
     trained = open_trained(folder, files=flags.files, overrides=flags.overrides)
     certificate = certificates.certify(trained, **vars(options))
     print(*map(printable, certificate_lines(certificate)), sep="\n")
+    result = checked_result(trained.folder)
+    if result["certificate"]["of"] > 1:
+        print(f"\n{best_of_several(result, certificate['grouped'])}")
     print(f"\nThe certificate is in {trained.folder.certificate}")
     if trained.folder.report.exists():
         from lit_alt.reporting.report import write_report  # matplotlib is slow to import.

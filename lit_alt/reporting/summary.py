@@ -16,10 +16,13 @@ from lit_alt.runs.validity import (
 from lit_alt.utils.text_table import aligned
 
 BOUND_TERMS = ("train", "heldout", "product", "certified", "direct")
+VIEWS = {"flip": "each image and its mirror image", "flip_shift": "six flipped and shifted views"}
 
 
 def headline(result: Mapping[str, Any]) -> str:
     error = f"Test error {result['test/error']:.2%} on {result['test/count']:,} images"
+    if views := VIEWS.get(result["config"]["model"].get("test_views")):
+        error += f", averaging over {views}"
     if result.get("trained_elsewhere"):
         return f"{error}, for a network that was trained elsewhere"
     epochs = result["epoch"] + 1

@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 
@@ -14,14 +15,22 @@ from lit_alt.evaluation.trained import open_trained
 from lit_alt.measures.built_in import BUILT_IN
 from lit_alt.measures.encoder import Encoder
 from lit_alt.measures.surrogate import differ, fit_surrogate, winners
+from lit_alt.reporting.certificate_text import stored_certificate_lines
+from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.manifest import Entry, SweepFolder
 from lit_alt.theory import surrogate_certificate
 from lit_alt.theory.concentration import clopper_pearson_upper
 from lit_alt.training.build import make_data
-from tests.helpers import QUICKSTART, TINY_OVERRIDES, error_of
+from tests.helpers import QUICKSTART, ROOT, TINY_OVERRIDES, error_of
 from tests.measures.own_measures import ShuffledDigits
 
 QUICK = {"trainer.max_epochs": 1, "bounds.every_n_epochs": 0, "model.regularizer": "Standard"}
 STOPPING = [{"class_path": "EarlyStopping", "init_args": {"monitor": "heldout/loss"}}]
+WITHOUT_CERTIFICATES = shutil.ignore_patterns("certificate*", "later_values.json")
+
+
+def counts_of(certificate):
+    return [certificate[key] for key in ("errors", "n", "disagreements", "u")]
 
 
 def train(folder, data="Digits", **overrides):
@@ -188,3 +197,36 @@ def test_features_are_cached_by_content_and_a_damaged_cache_is_mended(
     assert not torch.equal(Encoder(encoder, 32, device).features(images), features)
     with pytest.raises(InputError, match="cannot be loaded as an image encoder"):
         Encoder(str(tmp_path), 16, device).features(images)
+
+
+def test_all_certificates_are_kept_and_the_best_is_shown_with_delta_divided(pair):
+    run = lit_alt.load_run(shutil.copytree(pair[0].path, "run", ignore=WITHOUT_CERTIFICATES))
+    small, large = run.certify(pair[1], max_images=20), run.certify(pair[1], delta=0.5)
+    assert run.certify(pair[1])["bound"] > large["bound"]
+    kept = json.loads((run.path / "certificates.json").read_text())["certificates"]
+    assert kept[:2] == [small, large]
+    halved = (surrogate_certificate(*counts_of(one), 0.025) for one in (small, large))
+    assert run.result["certificate/bound"] == min(halved)
+    assert (run.result["certificate"]["delta"], run.result["certificate"]["of"]) == (0.05, 2)
+    assert "best of 2" in stored_certificate_lines(RunFolder(run.path), run.result)[0]
+
+
+def test_delta_is_divided_among_the_surrogates_that_a_sweep_could_choose_from(pair):
+    run = lit_alt.load_run(shutil.copytree(pair[0].path, "run", ignore=WITHOUT_CERTIFICATES))
+    chosen, entries = train("sweep/0", data__val_size=40), []
+    for number, (seed, lr) in enumerate([(0, None), (1, None), (0, 0.5), (0, 0.7)]):
+        config = copy.deepcopy(chosen.config) | {"seed_everything": seed}
+        if lr:
+            config["model"]["optimizer"]["init_args"]["lr"] = lr
+        entries.append(Entry(str(number), str(lr), seed, config))
+    SweepFolder("sweep").add("sweep", entries)
+    found = run.certify(chosen)
+    assert found["bound"] == surrogate_certificate(*counts_of(found), 0.05 / 3)
+    assert run.result["certificate/bound"] == found["bound"]
+
+
+def test_a_stored_certificate_is_read_with_its_delta():
+    folder = RunFolder(ROOT / "tests/format_v1_e0cc744/runs/method-seed0-4a6d45d8")
+    result = lit_alt.load_run(folder.path).result
+    assert result["certificate"] == {"delta": 0.05, "surrogate": "a run", "of": 1}
+    assert "at most 164.23%" in stored_certificate_lines(folder, result)[0]
