@@ -3,26 +3,28 @@
 import logging
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tqdm import tqdm
 
 from lit_alt.config.loading import Overrides, changes_from, override_pairs
 from lit_alt.config.resolved import Config
 from lit_alt.errors import InputError
-from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.default_folder import RUNS
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import differences, digest, experiment_settings
 from lit_alt.runs.manifest import Entry, SweepFolder
+from lit_alt.runs.origins import Origins
+from lit_alt.runs.validity import Record
 from lit_alt.sweep.loader import RunLoader
 from lit_alt.sweep.sweep_file import Source, SweepFile
 from lit_alt.training.build import check_length, make_data, prepared
 from lit_alt.training.process import contained
+from lit_alt.training.same_run import check_same_origins, origins_of, stored_record
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +86,7 @@ def _default_folder(file: SweepFile) -> Path:
 
 
 def check_stored_runs(sweep: Sweep) -> None:
-    """Require that each run that has begun, of any seed, has its experiment's planned settings."""
+    """Require that each run that has begun, of any seed, has its experiment's settings and code."""
     by_name = {run.name: run for run in sweep.runs}
     expected = {
         sweep.out.path / entry.folder: (by_name[entry.experiment], entry.seed)
@@ -92,9 +94,11 @@ def check_stored_runs(sweep: Sweep) -> None:
         if entry.experiment in by_name
     }
     expected |= {run.folder.path: (run, run.seed) for run in sweep.runs}
+    origins: dict[str, Origins] = {}  # Seeds share them, and a file of weights is slow to hash.
     for path, (run, seed) in expected.items():
-        if not (stored := _stored_settings(RunFolder(path))):
+        if not (record := _stored_run(RunFolder(path))):
             continue
+        stored = record["config"]
         changes = changes_from(stored | {"seed_everything": run.seed}, run, "resume")
         if stored["seed_everything"] != seed:
             changes = f"  seed_everything: {stored['seed_everything']} in the run, {seed} now"
@@ -103,6 +107,10 @@ def check_stored_runs(sweep: Sweep) -> None:
                 f"{path} holds a different experiment:\n{changes}\n"
                 "Undo these changes, delete that folder, or give another --out."
             )
+        experiment = digest(experiment_settings(run.settings))
+        if experiment not in origins:
+            origins[experiment] = origins_of(run)
+        check_same_origins(RunFolder(path), record, run, origins[experiment], flag="--out")
 
 
 @contained()
@@ -164,10 +172,10 @@ def _check_fits_a_sweep(run: Config) -> None:
         )
 
 
-def _stored_settings(folder: RunFolder) -> dict[str, Any] | None:
-    if folder.is_finished():
-        return folder.read_result()["config"]
-    if folder.checkpoint.exists():
-        with suppress(InputError):  # A damaged one fails its own run, and not the sweep.
-            return read_checkpoint(folder.checkpoint, tensors=False)["config"]
-    return None
+def _stored_run(folder: RunFolder) -> Record | None:
+    try:
+        return stored_record(folder)
+    except InputError:
+        if folder.is_finished():
+            raise
+        return None  # A damaged checkpoint fails its own run, and not the sweep.

@@ -22,7 +22,7 @@ from lit_alt.module.sample_images import initialize_from_data
 from lit_alt.module.starting_weights import load_matching, torchvision_weights, without_download
 from lit_alt.runs.default_folder import earlier_folders, new_folder
 from lit_alt.runs.folder import RunFolder
-from lit_alt.runs.identity import flatten
+from lit_alt.runs.identity import file_origin, flatten
 from lit_alt.runs.migrations import corrections_to_method, predates_corrections
 from lit_alt.runs.names import wandb_groups
 from lit_alt.runs.origins import Origins
@@ -62,6 +62,10 @@ def build(config: Config) -> Parts:
     corrections = stored.get("corrections", []) if stored else _corrections(config, data)
     folder = folder or new_folder(_folder_name(config), settings, corrections, origins)
     model.run_config = settings
+    if stored:  # Its file of starting weights may be gone.
+        origins = stored.get("origins", {}) | origins
+    elif start := model.starting_weights:  # Weights from the hub are known only by now.
+        origins |= {"model.init_from.sha256": file_origin(start["sha256"])}
     model.provenance = {"origins": origins, "corrections": corrections}
 
     saves = arguments["enable_checkpointing"] is not False

@@ -11,8 +11,9 @@ import torch
 from lit_alt.errors import InputError
 from lit_alt.runs.stored import find_runs
 from lit_alt.study.groups import read_study
-from tests.helpers import result_of
-from tests.training.small_runs import Linear, fit_small, noise, save_split
+from lit_alt.sweep.planning import plan_sweep
+from tests.helpers import EXPERIMENTS, result_of
+from tests.training.small_runs import SMALL, Linear, fit_small, noise, save_split
 
 METHOD = """
 from lit_alt.regularizers import Standard
@@ -64,6 +65,17 @@ def test_a_named_folder_refuses_an_edit_until_it_is_declared_harmless(define):
     define(1)
     with pytest.raises(InputError, match="has changed"):
         fit_small("runs/0", MINE | declared)
+
+
+def test_a_sweep_refuses_to_add_seeds_to_runs_of_other_code(define):
+    Path("grid.yaml").write_text(f"experiments: [{EXPERIMENTS / 'custom.yaml'}]")
+    define(0)
+    (planned,) = plan_sweep("grid.yaml", SMALL | MINE, seeds=[0]).runs
+    fit_small(planned.run_dir, MINE)
+    assert len(plan_sweep("grid.yaml", SMALL | MINE, seeds=[0, 1]).unfinished()) == 1
+    define(1)
+    with pytest.raises(InputError, match="another --out"):
+        plan_sweep("grid.yaml", SMALL | MINE, seeds=[0, 1])
 
 
 def test_a_replaced_file_of_weights_is_like_an_edit_and_a_deleted_one_is_none():
