@@ -62,7 +62,10 @@ def new_folder(
                 f"This starts a new run, and leaves {sibling.path} as it is.\n{explanation}"
             )
     folder = _named(name, config, *corrections)
+    if corrections and _has_begun(earlier := _named(name, config)):
+        log.info(f"This is another run than {earlier.path}, by: {', '.join(corrections)}.")
     if _has_begun(folder):
+        log.info(f"This is another run than {folder.path}, by its code or its starting weights.")
         return _named(name, config, *corrections, *origins.values())
     return folder
 

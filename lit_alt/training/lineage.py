@@ -5,6 +5,7 @@ the files move and whether or not the earlier runs and their data still exist.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -16,6 +17,7 @@ from lit_alt.config.loading import load_config
 from lit_alt.data import ImageDataModule, Split
 from lit_alt.data.benchmarks import Benchmark
 from lit_alt.data.copies import has_any_mark, marks_of
+from lit_alt.data.foreign import ForeignData
 from lit_alt.errors import InputError
 from lit_alt.module import Classifier
 from lit_alt.module.starting_weights import sha256_of
@@ -70,28 +72,36 @@ class RunImages(NamedTuple):
         heldout: The marks of its held-out split.
         source: The checksum of the whole data set.
         form: "pixels", or for a DataModule that transforms them first, "fixed" or "random".
+        shape: The images' shape, if a class of the user's reads them and so may have scaled them.
+        root: Where they were found.
     """
 
     trained: Tensor
     heldout: Tensor
     source: str
     form: str
+    shape: list[int] | None
+    root: str
 
     @classmethod
     def of(cls, data: ImageDataModule) -> Self:
-        splits = data.splits
+        splits, example = data.splits, data.splits.train.batch(torch.arange(1))[0]
         if getattr(data.preprocessing, "is_random", False):
             form = "random"
         else:
-            is_raw = splits.train.batch(torch.arange(1))[0].dtype == torch.uint8
-            form = "pixels" if is_raw else "fixed"
-        return cls(marks_in(splits.seen), marks_in([splits.heldout]), splits.source, form)
+            form = "pixels" if example.dtype == torch.uint8 else "fixed"
+        is_users = isinstance(data, ForeignData) or not data.read.__module__.startswith("lit_alt.")
+        shape = list(example.shape[1:]) if is_users else None
+        trained, heldout = marks_in(splits.seen), marks_in([splits.heldout])
+        return cls(trained, heldout, splits.source, form, shape, str(data.root))
 
     def can_be_matched_with(self, other: Self) -> bool:
         """Whether an image that both runs hold is sure to have the same marks in both."""
         forms = {self.form, other.form}
-        if forms == {"pixels"} or self.source == other.source:
+        if self.source == other.source:
             return True
+        if forms == {"pixels"}:
+            return self.shape is None or other.shape is None or self.shape == other.shape
         # An image in common shows that both apply the same transforms.
         own, theirs = (torch.cat([run.trained, run.heldout]) for run in (self, other))
         return forms == {"fixed"} and bool(torch.isin(own, theirs).any())
@@ -153,7 +163,7 @@ def listed_images(checkpoint: Record) -> RunImages | None:
     if not (met := checkpoint.get("images_met")):
         return None
     trained = torch.cat([met["trained"], met["inherited"]])
-    return RunImages(trained, met["heldout"], met["source"], met["form"])
+    return RunImages(trained, *(met[name] for name in RunImages._fields[1:]))
 
 
 def _is_checkpoint_of_run(file: Path) -> bool:
@@ -176,29 +186,28 @@ def _history_of_start(start: Record, own: RunImages, followed: tuple[Path, ...])
 
 def _history_of_file(file: Path, key: str, heir: RunImages, followed: tuple[Path, ...]) -> History:
     checkpoint = read_checkpoint(file)
-    images = listed_images(checkpoint) or _images_read_again(checkpoint)
+    images = listed_images(checkpoint) or _images_read_again(checkpoint, heir.root)
     if images is None:
         return History(untraced=[f"the images of the run that {key} names are gone, or changed"])
     history = history_of(checkpoint, images, (*followed, file.resolve()))
     if not images.can_be_matched_with(heir):
-        clause = f"transforms hide which images the run that {key} names has met"
+        clause = f"scaling or transforms hide which images the run that {key} names has met"
         history |= History(untraced=[clause])
     return history
 
 
-def _images_read_again(checkpoint: Record) -> RunImages | None:
-    """Read the data of a run whose checkpoint does not list its images, if it is still there."""
+def _images_read_again(checkpoint: Record, other_root: str) -> RunImages | None:
+    """Read the data of a run whose checkpoint lists no images, where it was or at `other_root`."""
     stored = {name: checkpoint["config"][name] for name in ("seed_everything", "data")}
-    network = {"backbone": "torch.nn.Identity", "regularizer": "lit_alt.regularizers.Standard"}
-    try:
-        with contained():
-            data = make_data(load_config((), base=stored | {"model": network}), checkpoint)
+    stored["model"] = {"backbone": "torch.nn.Identity", "regularizer": "Standard"}
+    for overrides in {}, {"data.root": other_root}:
+        with suppress(InputError, OSError), contained():  # Its data or its class may be gone.
+            data = make_data(load_config((), overrides, base=stored), checkpoint)
             if isinstance(data, Benchmark) and not (data.root.is_file() or data.is_under_root()):
-                return None  # Nobody asked for a download.
+                continue  # Nobody asked for a download.
             prepared(data).check_same_images(checkpoint["checksums"])
             return RunImages.of(data)
-    except (InputError, OSError):  # Its data, or its data's class, is gone.
-        return None
+    return None
 
 
 def _without_repeats(names: list[str]) -> list[str]:

@@ -57,7 +57,8 @@ def build_result(
 ) -> dict[str, Any]:
     official_train, official_test = data.official_sizes
     # Limits on steps or batches shorten an epoch without changing the splits.
-    longest_epoch, trained_on = max(row["train/count"] for row in rows), len(data.splits.labelled)
+    longest_epoch = int(max(row["train/count"] for row in rows))
+    trained_on = len(data.splits.labelled)
     if longest_epoch < data.epoch_size:
         trained_on = min(trained_on, longest_epoch)
     return {

@@ -17,6 +17,7 @@ from lit_alt.evaluation.trained import open_trained
 from lit_alt.reporting.summary import caveats
 from lit_alt.runs.migrations import upgraded_result
 from lit_alt.runs.validity import broken_conditions, other_population, status_of
+from lit_alt.training.lineage import RunImages
 from tests.helpers import ROOT, result_of
 from tests.training.small_runs import fit_small, noise, save_split
 
@@ -136,6 +137,59 @@ def test_a_parent_that_lists_no_images_is_traced_through_its_data_or_not_certifi
     assert "are gone, or changed" in broken_conditions(heir.result)[0]
     with pytest.raises(InputError, match="cannot be traced"):
         heir.certify("traced")
+
+
+def test_a_parent_that_lists_no_images_is_found_where_its_data_has_moved():
+    save_split(noise(20), noise(10, 1), "old.npz")
+    fit_small("parent", {"data.root": "old.npz"})
+    forget_images("parent")
+    Path("old.npz").rename("images.npz")
+    assert not broken_conditions(fit_small("child", {"model.init_from": "parent"}).result)
+
+
+def test_images_are_recognised_at_another_size():
+    images = noise(40)
+    save_split(images[:20], images[20:30])
+    fit_small("parent")
+    save_split(images[20:30], np.concatenate([images[:3], images[30:]]))
+    result = fit_small("child", {"model.init_from": "parent", "data.image_size": 16}).result
+    assert (result["heldout/count"], result["bound/heldout_count"]) == (13, 10)
+
+
+@pytest.mark.parametrize(
+    ("parent", "child", "can_be_matched"),
+    [
+        ({}, {"source": "b", "shape": [1, 9, 9]}, True),
+        ({"shape": [1, 8, 8]}, {"source": "b", "shape": [1, 9, 9]}, False),
+        ({}, {"source": "b", "form": "fixed"}, False),
+        ({"form": "fixed"}, {"source": "b", "form": "fixed"}, True),
+        ({"form": "fixed", "trained": torch.tensor([9])}, {"source": "b", "form": "fixed"}, False),
+        ({"form": "random"}, {"source": "b", "form": "random"}, False),
+        ({"form": "random"}, {"form": "random"}, True),
+    ],
+)
+def test_images_that_a_class_of_the_users_alters_are_matched_only_when_that_is_sure(
+    parent, child, can_be_matched
+):
+    none = torch.tensor([], dtype=torch.long)
+    plain = RunImages(torch.tensor([1]), none, "a", "pixels", None, "")
+    assert plain._replace(**parent).can_be_matched_with(plain._replace(**child)) == can_be_matched
+
+
+def test_a_certificate_counts_groups():
+    lines = ["file,label,patient"]
+    Path("scans").mkdir()
+    for number, image in enumerate(noise(150)):
+        Image.fromarray(image).save(f"scans/{number}.png")
+        lines.append(f"{number}.png,{'ab'[number // 3 % 2]},P{number // 3}")
+    Path("scans/labels.csv").write_text("\n".join(lines))
+    grouped = {"data.root": "scans", "data.group_column": "patient"}
+    run = fit_small("run", grouped)
+    other = fit_small("surrogate", grouped | {"data.val_size": 45})
+    found = run.certify(other)
+    assert 3 * found["n"] == other.result["sizes"]["val"]
+    assert 3 * found["u"] == run.result["test/count"]
+    assert (found["copies"], found["grouped"]) == (0, True)
 
 
 def test_weights_from_elsewhere_are_certified_under_an_assumption_that_is_inherited():
