@@ -8,6 +8,7 @@ from pathlib import Path
 from lit_alt.data.custom.listing import NONE, Choices
 from lit_alt.data.custom.names import folded, some_of, split_named, visible, words_of
 from lit_alt.data.rules import Reading
+from lit_alt.errors import InputError
 
 LABEL_TITLES = ("label", "labels", "fine_label", "class", "target")
 VAGUE_SPLIT_TITLES = ("set", "subset", "phase", "usage")
@@ -94,6 +95,16 @@ def split_column(table: Table, titles: Sequence[str], choices: Choices) -> str |
         "false under a title such as is_test."
     )
     return plain
+
+
+def require_split_column(titles: Sequence[str], choices: Choices) -> None:
+    """Require that any column which data.split_column names is among these."""
+    wanted = choices.split_column
+    if wanted and folded(wanted) != NONE and not first_column(titles, [wanted]):
+        known = ", ".join(dict.fromkeys(filter(None, [NONE, *titles])))
+        raise InputError(
+            f"No table has a column called {wanted}. Set data.split_column to one of: {known}."
+        )
 
 
 def plain_split_column(table: Table, titles: Sequence[str]) -> str | None:

@@ -6,18 +6,18 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from lit_alt.data.custom.annotations import CHOOSE_TABLES, with_columns_of, with_splits_of
 from lit_alt.data.custom.classes import label_names
-from lit_alt.data.custom.columns import first_column, sort_alike, tidy
+from lit_alt.data.custom.columns import require_split_column, sort_alike, tidy
 from lit_alt.data.custom.csv_files import REMEDY, read_table
 from lit_alt.data.custom.folders import list_files, list_folders
 from lit_alt.data.custom.image_index import ImageIndex, folder_split
 from lit_alt.data.custom.label_table import LabelTable
-from lit_alt.data.custom.listing import FOLDERS, NONE, Choices, Listing, Listings
+from lit_alt.data.custom.listing import FOLDERS, Choices, Listing, Listings
 from lit_alt.data.custom.names import folded, left_out, on_lines, some_of, words_of
 from lit_alt.errors import InputError
 
 LEAST_AGREEMENT = 0.9  # Of a table with class folders. Below it, the folders are no classes.
-CHOOSE_TABLES = "List the tables to read in data.tables, such as those of one fold."
 
 
 class LabelFiles:
@@ -27,6 +27,9 @@ class LabelFiles:
         self.root, self.choices, self.index = root, choices, ImageIndex(root)
         tables = [read_table(path, self.index, choices.reading) for path in paths]
         self.tables = [LabelTable(table, self.index, choices) for table in tables if table]
+        require_split_column(
+            [title for table in tables if table for title in table.header], choices
+        )
         # A table of one column can only list a split's files.
         wide = [table for table in self.tables if len(table.table.header) > 1]
         self.for_labels = [table for table in wide if table.named_labels] or wide
@@ -110,23 +113,37 @@ class LabelFiles:
         classes = self.choices.classes
         if len(folders.classes) < 2 or (classes and not set(classes) & set(folders.classes)):
             return True
-        stated = {
-            image: tidy(text)
-            for table in self.for_labels
-            if table.named_labels
-            for images, text in zip(
-                table.images_in([None] * len(table.splits)), table.texts(), strict=True
-            )
-            for image in images
-        }
+        stated = self._stated_labels()
         by_folder = defaultdict[str, Counter[str]](Counter)
         for path, name in zip(folders.paths, folders.labels, strict=True):
             if path in stated:
                 by_folder[name][stated[path]] += 1
+        others = [
+            (label, count)
+            for name, counts in by_folder.items()
+            for label, count in counts.items()
+            if label != name
+        ]
+        are_few = sum(count for _, count in others) <= len(folders.paths) / 10
+        are_corrections = (
+            others and are_few and all(label in folders.classes for label, _ in others)
+        )
+        if are_corrections and self.choices.reading.is_current:  # However few rows the table has.
+            return False
         commonest = [counts.most_common(1)[0] for counts in by_folder.values()]
         agreeing = sum(count for _, count in commonest)
         total = sum(counts.total() for counts in by_folder.values())
         return total > 0 and (len(dict(commonest)) < 2 or agreeing < LEAST_AGREEMENT * total)
+
+    def _stated_labels(self) -> dict[Path, str]:
+        """Return the label of each image that a row could mean, were it a training image."""
+        stated: dict[Path, str] = {}
+        for table in self.for_labels:
+            if table.named_labels:
+                found = table.images_in([None] * len(table.splits))
+                for images, text in zip(found, table.texts(), strict=True):
+                    stated |= dict.fromkeys(images, tidy(text))
+        return stated
 
     def _disagreement(self, table: LabelTable, folders: Listings) -> str:
         """Say how a table's labels conflict with the class folders. Return "" if they do not."""
@@ -152,8 +169,9 @@ class LabelFiles:
         others = [(image, label) for image, folder, label in rows if label != folder]
         moved = [(image, label) for image, label in others if label in names_of_folders]
         are_alike = sort_alike([row[1] for row in rows], [row[2] for row in rows])
-        are_numbered = all(label.isdecimal() for _, label in others)  # As 0 for the folder 1.
-        if are_alike and (are_numbered or not moved):
+        # A table may count from 0 where the folders count from 1.
+        is_renumbered = len(moved) < len(others) and all(label.isdecimal() for _, label in others)
+        if are_alike and (is_renumbered or not moved):
             return ""
         examples = on_lines([f"{image} is labelled {label!r}" for image, label in moved or others])
         return f"{table.path} and the folders disagree about the images' classes:{examples}"
@@ -162,65 +180,5 @@ class LabelFiles:
         self, listings: Listings, splitting: list[LabelTable], labelling: list[LabelTable]
     ) -> Listings:
         """Apply the splits of `splitting`, and add all columns but the labels of `labelling`."""
-        wanted = self.choices.split_column
-        titles = [title for table in self.tables for title in table.table.header]
-        if wanted and folded(wanted) != NONE and not first_column(titles, [wanted]):
-            raise InputError(
-                f"No table has a column called {wanted}. Set data.split_column to none, or to one "
-                f"of: {', '.join(dict.fromkeys(filter(None, titles)))}."
-            )
-        listings = self._resplit(listings, splitting)
-        with_labels = set(labelling)
-        cells = defaultdict[str, dict[Path, str]](dict)
-        for table in self.tables:
-            for title, column in table.other_columns(table in with_labels).items():
-                known = first_column(list(cells), [title]) or title
-                for images, cell in zip(table.images, column, strict=True):
-                    if len(images) == 1:
-                        cells[known][images[0]] = cell
-        return {
-            split: replace(
-                listing,
-                columns={
-                    t: [of.get(path, "") for path in listing.paths] for t, of in cells.items()
-                },
-            )
-            for split, listing in listings.items()
-        }
-
-    def _resplit(self, listings: Listings, tables: list[LabelTable]) -> Listings:
-        """Move training images to the splits that tables without their labels give them."""
-        stated = self._stated_splits(tables)
-        entries, has_moved = defaultdict[str, list[tuple[Path, str]]](list), False
-        for split, listing in listings.items():
-            for path, label in zip(listing.paths, listing.labels, strict=True):
-                target = split if split == "unlabelled" else stated.get(path, split)
-                if target != split and split != "train":
-                    self.choices.reading.refuse(
-                        f"{path} is in the {split} split, and a table puts it in {target}. "
-                        f"{CHOOSE_TABLES}"
-                    )
-                has_moved |= target != split
-                entries[target].append((path, "" if target == "unlabelled" else label))
-        if not (has_moved and self.choices.reading.corrects("splits of tables")):
-            return listings
-        resplit, train = {}, listings["train"]
-        for split, pairs in entries.items():
-            paths = [path for path, _ in pairs]
-            classes, labels = label_names([label for _, label in pairs])
-            resplit[split] = list_files(f"the {split} split of {self.root}", classes, labels, paths)
-        if "train" in resplit:
-            kept = {"classes": train.classes, "warnings": train.warnings, "doubts": train.doubts}
-            resplit["train"] = replace(resplit["train"], **kept)
-        return resplit
-
-    def _stated_splits(self, tables: list[LabelTable]) -> dict[Path, str]:
-        stated: dict[Path, str] = {}
-        for table in tables:
-            for images, split in zip(table.images, table.splits, strict=True):
-                if split and len(images) == 1 and stated.setdefault(images[0], split) != split:
-                    self.choices.reading.refuse(
-                        f"{table.path} puts {images[0]} in the {split} split, and another row puts "
-                        f"it in {stated[images[0]]}. {CHOOSE_TABLES}"
-                    )
-        return stated
+        listings = with_splits_of(splitting, listings, self.choices.reading)
+        return with_columns_of(self.tables, listings, labelling)

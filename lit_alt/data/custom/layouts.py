@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from lit_alt.data.custom.arrays import list_archive, list_pairs
+from lit_alt.data.custom.columns import require_split_column
 from lit_alt.data.custom.csv_files import OR_IGNORE
 from lit_alt.data.custom.folders import files_under, is_image, list_folders
 from lit_alt.data.custom.label_files import LabelFiles
@@ -68,6 +69,7 @@ def _list_image_files(
             f"No CSV file under {root} has a column with the names of its images and one of "
             "labels. Check the names, and save the file as CSV UTF-8."
         )
+    require_split_column([], choices)
     return list_folders(root, choices.classes)
 
 

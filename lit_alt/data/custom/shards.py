@@ -20,6 +20,7 @@ from lit_alt.data.custom.columns import (
     named_label_column,
     no_label_column,
     require_one_labelling,
+    require_split_column,
     split_column,
     stated_splits,
 )
@@ -116,6 +117,8 @@ def _label_column(table: Table, schema: pa.Schema, choices: Choices) -> str:
 def _unused_columns(table: Table, label: str | None, split: str, choices: Choices) -> list[str]:
     """Return the other columns' titles, and refuse one that gives rows to another split."""
     titles = [title for title in table.header if title != label]
+    if split == "train":
+        require_split_column(titles, choices)
     marker = split_column(table, titles, choices)
     if marker and not set(stated_splits(table, marker, choices.reading)) <= {split, None}:
         choices.reading.refuse(

@@ -117,6 +117,7 @@ def test_one_hot_columns(tmp_path, yes, no):
 def test_a_column_of_splits_is_followed(tmp_path, folder_of, title, cells, keys):
     write(tmp_path, f"file,label,{title}", lambda n: f"{ab(n)},{cells[n < 4]}", folder_of)
     assert held_out(custom(tmp_path, **keys)) == {0, 1, 2, 3}
+    assert "one of: none, file, label" in refusal(tmp_path, split_column="typo")
     assert held_out(custom(tmp_path, split_column="none")) != {0, 1, 2, 3}
 
 
@@ -151,6 +152,13 @@ def test_a_table_that_disagrees_with_class_folders_is_refused_with_both_choices(
     assert classes_of(custom(tmp_path).for_run(0, SECOND_RULE)) == by_folder
     by_table = {n: label_of(n) for n in range(COUNT)}
     assert classes_of(custom(tmp_path, label_column="label")) == by_table
+
+
+@pytest.mark.parametrize("names", ["ab", "01"])
+@pytest.mark.parametrize("rows", [[0], [0, 1]])
+def test_a_table_of_only_the_corrected_images_is_refused_too(tmp_path, names, rows):
+    write(tmp_path, "file,label", lambda n: names[1 - n % 2], lambda n: names[n % 2], rows=rows)
+    assert "data.label_column to folders" in refusal(tmp_path)
 
 
 @pytest.mark.parametrize(
