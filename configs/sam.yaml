@@ -5,7 +5,7 @@ model:
     class_path: lit_alt.optimizers.SAM
     init_args:
       radius: 0.05
-      lr: 0.1
+      lr: ${oc.select:vars.sam_lr,0.1}
       momentum: 0.9
       nesterov: true
       weight_decay: 5.0e-4

@@ -26,13 +26,14 @@ trainer:
   max_epochs: 8
   check_val_every_n_epoch: 8  # The last epoch is always evaluated. Give 1 to see curves.
 
-# What the files of configs/method and configs/ema.yaml read. Their usual values were made for long
-# runs without smoothing or whitening. These are starting points, and are not tuned.
+# What the methods, ema.yaml and sam.yaml take from this recipe. Their usual values were made for
+# long runs without smoothing or whitening. These are starting points, and are not tuned.
 vars:
   masks: per_image
   distance: softmax_l2  # A distance between logits would depend on their scale.
-  fixmatch_threshold: 0.75  # Smoothing of 0.2 aims at a confidence of 0.82.
-  input_noise: 0.02  # The whitening stem magnifies noise.
-  teacher_decay: 0.9
-  teacher_ramp_decay: 0.8
   ema_decay: 0.9
+  sam_lr: 1.0  # The network's head scales its gradients down.
+  method_defaults:
+    FixMatch: {threshold: 0.75}  # Smoothing of 0.2 aims at a confidence of 0.82.
+    PiModel: {noise: 0.02}  # The whitening stem magnifies noise.
+    MeanTeacher: {noise: 0.02, decay: 0.9, ramp_decay: 0.8}

@@ -1,6 +1,4 @@
-# The settings of Laine and Aila, unless the recipe's vars give others.
+# The class's defaults are the settings of Laine and Aila.
 model:
   regularizer:
     class_path: lit_alt.regularizers.PiModel
-    init_args:
-      noise: ${oc.select:vars.input_noise,0.15}

@@ -12,9 +12,9 @@ from lit_alt.errors import InputError
 
 Section = dict[str, Any]
 
-OPTIMIZER, GROUPS = "model.optimizer", "model.param_groups"
+METHOD, OPTIMIZER, GROUPS = "model.regularizer", "model.optimizer", "model.param_groups"
 PLAIN_SECTIONS = ("model", "trainer", "bounds", "vars")
-CLASS_SECTIONS = ("data", "model.backbone", "model.regularizer", OPTIMIZER)
+CLASS_SECTIONS = ("data", "model.backbone", METHOD, OPTIMIZER)
 CLASS_KEYS = ("class_path", "init_args", "dict_kwargs")
 
 
@@ -25,7 +25,8 @@ class Dotted(dict[str, Any]):
 def compose(layers: Iterable[Section]) -> Section:
     """Merge the layers, of which the later win, key by key.
 
-    `${...}` is resolved last, and `vars` is then dropped.
+    `${...}` is resolved last, and `vars` is then dropped. Its `method_defaults` lets a recipe give
+    a method other defaults, however that method is chosen.
     """
     layers = [_without_dots(layer) for layer in layers]
     referenced = re.findall(r"vars\.(\w+)", repr(layers))
@@ -34,13 +35,23 @@ def compose(layers: Iterable[Section]) -> Section:
         _check_vars(layer, merged, referenced)
         merged = _merge_sections(merged, layer, "")
     resolved = fill_in(merged)
-    resolved.pop("vars", None)
+    variables = _section(resolved.pop("vars", None))
+    _fill_in_method_defaults(_section(resolved.get("model")), variables.get("method_defaults"))
     return resolved
 
 
 def is_null(value: Any) -> bool:
     """Whether a value is null, as a file or a flag spells it."""
     return value is None or value == "null"
+
+
+def _fill_in_method_defaults(model: Section, defaults_by_class: Any) -> None:
+    """Give the method each argument that is listed under its class, unless a layer has set it."""
+    method = _section(model.get("regularizer"))
+    chosen = method.get("class_path")
+    for name, defaults in _section(defaults_by_class).items():
+        if chosen and same_class(name, chosen, METHOD):
+            method["init_args"] = _section(defaults) | _section(method.get("init_args"))
 
 
 def _check_vars(layer: Section, merged: Section, referenced: list[str]) -> None:

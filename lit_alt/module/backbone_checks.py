@@ -1,7 +1,5 @@
 """Tries a backbone on a few images, so that a mismatch with the data shows before any training."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -10,6 +8,7 @@ from torch import Tensor, nn
 
 from lit_alt.errors import InputError, describe_fault
 from lit_alt.module.layout import use_contiguous_layout
+from lit_alt.utils.layers import evaluating
 
 
 def check_logits(output: Any, count: int, num_classes: int) -> None:
@@ -45,7 +44,7 @@ def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> bool
     """
     was_lazy = any(map(nn.parameter.is_lazy, network.parameters()))
     try:
-        with _evaluating(network):
+        with evaluating(network):
             logits, has_new_layout = _in_a_layout_that_works(network, images)
     except InputError:
         raise
@@ -62,7 +61,7 @@ def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> bool
 
 def refuse_softmax(network: nn.Module, images: Tensor) -> None:
     """Refuse to start training a network that returns probabilities."""
-    with isolate_rng(include_cuda=False), _evaluating(network):
+    with isolate_rng(include_cuda=False), evaluating(network):
         outputs = network(images)
     if are_probabilities(outputs):
         raise InputError(
@@ -87,19 +86,6 @@ def try_training(network: nn.Module, images: Tensor, num_classes: int) -> list[s
         ) from error
     parameters = network.named_parameters()
     return [name for name, weights in parameters if weights.requires_grad and weights.grad is None]
-
-
-@contextmanager
-def _evaluating(network: nn.Module) -> Iterator[None]:
-    """Run in eval mode and without gradients, then give each layer its own mode back."""
-    modes = {layer: layer.training for layer in network.modules()}
-    network.eval()
-    try:
-        with torch.no_grad():
-            yield
-    finally:
-        for layer, training in modes.items():
-            layer.training = training
 
 
 def _in_a_layout_that_works(network: nn.Module, images: Tensor) -> tuple[Any, bool]:
