@@ -270,9 +270,14 @@ class ImageDataModule(LightningDataModule, ABC):
     @cached_property
     def left_out_of_bounds(self) -> torch.Tensor:
         """A mask of the held-out images that are no fresh draw. It spares one of each new group."""
-        heldout = self.splits.heldout
-        mask = self.heldout_copies | copies_among(heldout, self.splits.left_out)
-        return mask | repeats_in(heldout) if self.keeps_copies_together else mask
+        heldout, mask = self.splits.heldout, self.heldout_copies
+        if self.keeps_copies_together:
+            mask = mask | repeats_in(heldout)
+        if self.splits.left_out:
+            # The data held these twice, which casts doubt on them, though none was trained on.
+            doubted = mask | has_any_mark(heldout, torch.tensor(self.splits.left_out.pixel_keys))
+            return mask if doubted.all() else doubted
+        return mask
 
     @cached_property
     def copy_counts(self) -> dict[str, int]:

@@ -60,7 +60,7 @@ def build_result(
     longest_epoch = int(max(row["train/count"] for row in rows))
     trained_on = len(data.splits.labelled)
     if longest_epoch < data.epoch_size:
-        trained_on = min(trained_on, longest_epoch)
+        trained_on = min(trained_on, int(longest_epoch))
     return {
         **rows[-1],
         **test,  # It may hold held-out values too, which are then the newer.

@@ -108,7 +108,7 @@ def test_a_monitored_checkpoint_is_selected_and_the_last_is_not(capsys):
 def test_copies_of_training_images_are_left_out_of_the_bounds(copies):
     images = noise(80)
     images[40 : 40 + copies], labels = images[:copies], np.arange(40) % 2
-    run = fit_arrays(images[:40], labels, images[40:], labels)
+    run = fit_arrays(images[:40], labels, images[40:], labels, {"data.keep_copies": True})
     ((inputs, labels),) = run.loader("test")
     wrong = int((run.network()(inputs).argmax(dim=1) != labels)[copies:].sum())
     expected = beta.ppf(0.95, wrong + 1, 10 - wrong) if copies < 40 else 1

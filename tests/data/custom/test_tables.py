@@ -208,7 +208,9 @@ def test_training_images_of_a_supplied_test_group_are_left_out(tmp_path):
 
     write(tmp_path, "file,label,split,subject_id", row_of)
     assert len(reading(custom(tmp_path))) == COUNT  # lit_alt makes no split, so it asks nothing.
-    assert set(reading(custom(tmp_path, group_column="subject_id"))) == set(range(COUNT)) - {4, 5}
+    data = custom(tmp_path, group_column="subject_id")
+    assert set(reading(data)) == set(range(COUNT)) - {4, 5}
+    assert (~data.left_out_of_bounds).sum() == 2
 
 
 def test_an_image_without_a_group_is_named(tmp_path):
