@@ -9,13 +9,16 @@ It imports the modules, reads requests from the descriptor, and answers each wit
 The sweep holds the other end, so the worker and its run stop however the sweep ends.
 """
 
+import atexit
 import ctypes
 import gc
 import importlib
+import io
 import os
 import runpy
 import signal
 import sys
+import threading
 import time
 import warnings
 from contextlib import suppress
@@ -36,8 +39,7 @@ def main() -> None:
     if not command:
         return
     if modules:
-        sys.argv = command
-        runpy.run_module(command[0], run_name="__main__", alter_sys=True)
+        _run(command)
     else:
         os.execv(sys.executable, [sys.executable, "-m", *command])
 
@@ -77,6 +79,29 @@ def _set_up_child(log: Path) -> None:
     with log.open("ab") as file:
         os.dup2(file.fileno(), sys.stdout.fileno())
         os.dup2(file.fileno(), sys.stderr.fileno())
+
+
+def _run(command: list[str]) -> None:
+    sys.argv = command
+    try:
+        runpy.run_module(command[0], run_name="__main__", alter_sys=True)
+    except SystemExit as stop:
+        if stop.code:
+            raise
+    _exit_early_if_tidy()
+
+
+def _exit_early_if_tidy() -> None:
+    """Spare Python taking its modules apart, which is slow, unless a thread or file needs that."""
+    if sum(not thread.daemon for thread in threading.enumerate()) > 1:
+        return
+    atexit._run_exitfuncs()
+    gc.collect()
+    # This lists only what the run has made: the worker's objects are frozen.
+    if not any(type(item) is io.FileIO and not item.closed for item in gc.get_objects()):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
 
 
 def _look_after(child: int, sweep: Connection) -> int:

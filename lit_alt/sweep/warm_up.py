@@ -5,6 +5,7 @@ not survive a fork.
 """
 
 import importlib
+from contextlib import suppress
 
 from lit_alt.config.loading import check_settings
 
@@ -19,6 +20,8 @@ LATE_IMPORTS = (
 
 for name in LATE_IMPORTS:
     importlib.import_module(name)
+with suppress(ImportError):  # Where it is installed, W&B imports it to log a picture.
+    importlib.import_module("pandas")
 
 # Checking any settings builds the parser.
 NETWORK = {"class_path": "WideResNet", "init_args": {"depth": 10, "width": 1}}

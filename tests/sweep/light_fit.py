@@ -1,5 +1,6 @@
 """Treats a run's folder as `fit` does. Files in the working folder make it wait, or go wrong."""
 
+import atexit
 import json
 import os
 import signal
@@ -24,6 +25,9 @@ seen = {**os.environ, "pid": os.getpid(), "worker": os.getppid(), "spoiled": has
 if is_told_to("leak"):
     yaml.mark = os.environ["LEAKED"] = "yes"
     seen["left_behind"] = subprocess.Popen(["sleep", "600"]).pid
+    left_open = Path("left_open").open("w")  # noqa: SIM115
+    left_open.write("written")
+    atexit.register(left_open.write, " and kept")
 with folder.locked():
     with (folder.path / "starts.jsonl").open("a") as starts:
         print(json.dumps(seen), file=starts)

@@ -110,6 +110,7 @@ def test_one_worker_trains_the_runs_and_none_spoils_the_next(light_fit, monkeypa
     assert main(SWEEP) == 1
     (leaking,), (crashing,), (last,) = (starts(f"quickstart-seed{seed}") for seed in range(3))
     assert leaking["worker"] == crashing["worker"] == last["worker"]
+    assert Path("left_open").read_text() == "written and kept"
     assert not last["spoiled"]
     assert "LEAKED" not in last
     wait_until(lambda: is_gone(leaking["left_behind"]))
