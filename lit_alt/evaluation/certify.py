@@ -161,9 +161,16 @@ def _unlabelled(
     if images is None:
         if uses := own_heldout_uses(trained.record):
             raise refusal(f"{uses[0]}. Give other unlabelled images with --images.")
+        if not data.splits.val:
+            check_population(data, "test_size")
+        if trained.record.get("heldout_is_unlike_training"):
+            raise refusal(
+                "the classes have other shares in the held-out split than in the training images, "
+                "so the two terms would be about different populations. Give images like the "
+                "training images with --images, or train with data.val_size."
+            )
         if data.splits.val:
             return "the validation split", data.splits.val
-        check_population(data, "test_size")
         return "the test split", data.splits.test
     if _pixels(data.splits.train.select(torch.arange(1))).is_floating_point():
         raise InputError(

@@ -22,12 +22,15 @@ from lit_alt.training.hardware import describe_hardware
 from lit_alt.utils.version import __version__
 
 OTHER_SHARES_P_VALUE = 0.01
+# The official splits of public sets, such as SVHN's, differ a little in their classes' shares.
+UNLIKE_SHARES = 0.1
 # What `facts_about_splits` reports only if it is true, or not 0.
 SPLIT_FLAGS = (
     "test_is_rebalanced",
     "copies_are_hidden",
     "heldout_is_grouped",
     "test_has_other_shares",
+    "heldout_is_unlike_training",
     "test_met_by_ancestors",
 )
 
@@ -43,6 +46,9 @@ def facts_about_splits(data: ImageDataModule) -> dict[str, Any]:
         "copies_are_hidden": getattr(data.preprocessing, "is_random", False),
         "heldout_is_grouped": splits.heldout.groups is not None,
         "test_has_other_shares": _shares_differ(splits.val.labels, splits.test.labels),
+        "heldout_is_unlike_training": _shares_differ(
+            splits.labelled.clean_labels, splits.heldout.labels, by=UNLIKE_SHARES
+        ),
         "test_met_by_ancestors": _test_images_met_by_ancestors(data),
     }
     return {"sizes": sizes, "copies": data.copy_counts} | {k: v for k, v in flags.items() if v}
@@ -117,8 +123,11 @@ def _test_images_met_by_ancestors(data: ImageDataModule) -> int:
     return int(is_met.sum())
 
 
-def _shares_differ(first: Tensor, second: Tensor) -> bool:
-    """Whether a χ² test rejects that two sets of labels have the same shares of the classes."""
+def _shares_differ(first: Tensor, second: Tensor, by: float = 0.0) -> bool:
+    """Whether a χ² test rejects that two sets of labels have the same shares of the classes.
+
+    The shares must also be more than `by` apart, in total variation.
+    """
     classes, labels = torch.cat([first, second]).cpu().unique(return_inverse=True)
     if not len(first) or len(classes) < 2:
         return False
@@ -127,4 +136,5 @@ def _shares_differ(first: Tensor, second: Tensor) -> bool:
     expected = counts.sum(dim=1, keepdim=True) * counts.sum(dim=0) / counts.sum()
     statistic = ((counts - expected).square() / expected).sum()
     p_value = torch.special.gammaincc(counts.new_tensor((len(classes) - 1) / 2), statistic / 2)
-    return bool(p_value < OTHER_SHARES_P_VALUE)
+    distance = (counts[0] / len(first) - counts[1] / len(second)).abs().sum() / 2
+    return bool(p_value < OTHER_SHARES_P_VALUE and distance > by)

@@ -228,7 +228,10 @@ def test_a_bound_on_other_class_shares_is_not_offered_for_the_test_error():
     result = fit_small("run", {"data.val_size": 60}).result
     assert "validation split, whose classes have other shares" in other_population(result)
     assert any("not on the test error" in line for line in caveats(result))
-    assert not other_population(fit_small("plain").result)
+    plain = fit_small("plain")
+    assert not other_population(plain.result)
+    with pytest.raises(InputError, match="different populations"):
+        plain.certify("run")
 
 
 def test_values_and_certificates_of_earlier_weights_are_ignored():
