@@ -7,6 +7,7 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 from torch.nn.functional import batch_norm, cross_entropy, one_hot
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.dropout import _DropoutNd
@@ -181,7 +182,9 @@ def _loss_over_ranks(trial: _Trial, batch: Batch, world_size: int) -> Tensor:
         shard = _SimulatedShard(rank, world_size, len(batch.labels))
         shard.terms, terms[rank] = terms, []
         local = Batch._make(None if field is None else field[shard.rows] for field in batch)
-        return trial(local, shard).total * shard.weight
+        # Each turn starts from the same state, as each rank has its own.
+        buffers = {name: buffer.clone() for name, buffer in trial.named_buffers()}
+        return functional_call(trial, buffers, (local, shard)).total * shard.weight
 
     rounds = 0
     while rounds <= len(terms[0]):  # Each round settles one more of the sums.

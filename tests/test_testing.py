@@ -132,3 +132,21 @@ def test_a_sound_head_passes(layer):
 def test_a_penalty_that_trains_only_the_head_fails():
     with pytest.raises(AssertionError, match="give the network the same gradient"):
         check_regularizer(partial(Projection, nn.ReLU, detached=True))
+
+
+class TemporalEnsemble(Regularizer):
+    def __init__(self, weight=1.0):
+        super().__init__()
+        self.weight = weight
+        self.register_buffer("targets", torch.zeros(100, 10))
+
+    def forward(self, network, batch, step):
+        logits = logits_of(network, step.augment(batch.images))
+        penalty = (logits.softmax(dim=1) - self.targets[batch.ids]).square().mean()
+        ids, outputs = step.shard.gather(batch.ids), step.shard.gather(logits.detach())
+        self.targets[ids] = self.targets[ids].lerp(outputs.softmax(dim=1), 0.4)
+        return Losses(cross_entropy(logits, batch.labels) + self.weight * penalty, logits, {})
+
+
+def test_a_method_that_keeps_a_row_for_each_image_passes():
+    check_regularizer(TemporalEnsemble)

@@ -43,7 +43,7 @@ class Augmenter:
         return self._view(images, images)
 
     def strong(self, images: Tensor, policy: Policy | None = None) -> Tensor:
-        return self._view(images, self._distort(images, policy or self.policy or "rand"))
+        return self._view(images, self._distort(images, policy or self.policy))
 
     def _view(self, images: Tensor, distorted: Tensor, same_flip: bool = False) -> Tensor:
         if same_flip:
@@ -64,12 +64,14 @@ class Augmenter:
                 f"This DataModule draws its own flips, so {consequence}. Leave {key} out."
             )
 
-    def _distort(self, images: Tensor, policy: Policy) -> Tensor:
+    def _distort(self, images: Tensor, policy: Policy | None) -> Tensor:
+        """Apply the policy that was asked for, or else RandAugment where it is possible."""
         if images.dtype == torch.uint8:
-            return apply_policy(images, policy, self.generator, self.shard)
-        if self.policy:
+            return apply_policy(images, policy or "rand", self.generator, self.shard)
+        if policy:
+            key = "data.policy" if self.policy else f"The policy {policy!r}"
             raise InputError(
-                f"data.policy needs uint8 pixels, and step.augment got {images.dtype}. Leave it "
+                f"{key} needs uint8 pixels, and step.augment got {images.dtype}. Leave it "
                 "out, and put the policy among your DataModule's own transforms."
             )
         warnings.warn("step.strong adds no policy to images that are not uint8.", stacklevel=1)

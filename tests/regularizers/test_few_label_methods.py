@@ -13,6 +13,7 @@ from lit_alt.augmentation.policies import apply_policy
 from lit_alt.data import CIFAR10
 from lit_alt.data.loaders import EpochOrder, TrainingLoader
 from lit_alt.data.splits import Split
+from lit_alt.errors import InputError
 from lit_alt.regularizers import Batch, FixMatch, MeanTeacher, PiModel, Step
 from lit_alt.sharding import Shard
 from tests.helpers import fit, weights_of
@@ -145,3 +146,9 @@ def test_fixmatchs_own_policy_makes_its_strong_view():
     step.weak(BATCH.images), step.weak(BATCH.unlabelled)
     distorted = apply_policy(BATCH.unlabelled, "fixmatch", step.generator)
     assert views[0][-18:].equal(method.cutout(step.weak(distorted), step))
+
+
+def test_a_strong_policy_that_cannot_be_applied_is_refused():
+    batch = Batch(IMAGES[:6].double(), torch.arange(6))
+    with pytest.raises(InputError, match="'fixmatch' needs uint8 pixels"):
+        FixMatch(strong_policy="fixmatch")(linear(), batch, new_step())
