@@ -69,9 +69,9 @@ def _use_default_number_types(undo: ExitStack) -> None:
     try:
         precision = torch.get_float32_matmul_precision()
     except RuntimeError:  # The caller has used PyTorch's newer switches, which exclude this one.
-        for matmul in torch.backends.cuda.matmul, torch.backends.mkldnn.matmul:
-            undo.callback(setattr, matmul, "fp32_precision", matmul.fp32_precision)
-            matmul.fp32_precision = "ieee"
+        for backend in torch.backends.cuda, torch.backends.mkldnn:
+            undo.callback(setattr, backend.matmul, "fp32_precision", backend.matmul.fp32_precision)
+            backend.matmul.fp32_precision = "ieee"
     else:
         if precision != "highest":
             undo.callback(torch.set_float32_matmul_precision, precision)
