@@ -11,6 +11,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from lit_alt.config.merging import Dotted, Section, compose, is_null
 from lit_alt.config.parser import dump, parse
 from lit_alt.config.resolved import Config
@@ -27,6 +29,10 @@ LARGEST_INTEGER = 2**63 - 1
 # A flag's text that is read at once: a mapping, which is merged key by key, or a list with a
 # number such as 010, which the parser would take for octal.
 READ_AT_ONCE = re.compile(r"\s*(\{|\[(.*[\s,\[])?0\d+\s*[,\]])")
+# The other spellings that the parser reads by YAML 1.1's rules: +010 and 0_10 as 8, 1:30 as 90.
+OCTAL_OR_SEXAGESIMAL = re.compile(
+    r"(?<=['\[, ])(\+0[\d_]+|-?0\d*_[\d_]*|[-+]?\d[\d_]*(?::\d+)+(?:\.\d*)?)(?=['\], ])"
+)
 Files = str | Path | Sequence[str | Path]
 # As pairs, a key may come more than once, as `trainer.callbacks+` does on a command line.
 Overrides = Mapping[str, Any] | Sequence[tuple[str, Any]] | None
@@ -70,12 +76,20 @@ def check_settings(merged: Section) -> Config:
     """Check merged settings against the classes that they name, and add their defaults."""
     parsed, backbone = parse(merged)
     settings = dump(parsed)
+    _refuse_misread_numbers(repr(merged), repr([settings, parsed.run_dir]))
     for key, value in flatten(settings):
         if isinstance(value, int) and abs(value) > LARGEST_INTEGER:
             raise InputError(f"{key} is too large. A whole number must be below 2^63.")
     sizes = tuple((key, str(size)) for key, size in backbone.given_sizes.items())
     run_dir = Path(parsed.run_dir) if parsed.run_dir else None
     return Config(json.dumps(settings), run_dir=run_dir, stated_sizes=sizes)
+
+
+def _refuse_misread_numbers(given: str, parsed: str) -> None:
+    """Refuse a text such as +010 that the parser has made a number. As a name it stays text."""
+    for text in OCTAL_OR_SEXAGESIMAL.findall(given):
+        if text not in parsed and (number := str(yaml.safe_load(text))) in parsed:
+            raise InputError(f"{text} would be read as {number}. Write the number in plain digits.")
 
 
 def given_values(files: Files, overrides: Overrides, keys: Sequence[str]) -> dict[str, str]:

@@ -9,6 +9,7 @@ import yaml
 from lit_alt import load_run
 from lit_alt.cli import main
 from lit_alt.config.loading import load_config
+from lit_alt.errors import InputError
 from lit_alt.runs.identity import flatten
 from tests.helpers import EXPERIMENTS, ROOT, config_of, error_of, parts_of
 
@@ -112,6 +113,15 @@ def test_a_padded_number_means_in_a_file_what_it_means_as_a_flag(tmp_path):
             [10],
             10,
         ]
+
+
+@pytest.mark.parametrize("text", ["+010", "0_10", "1:30"])
+def test_a_number_is_never_read_as_octal_or_sexagesimal(text, tmp_path):
+    for key, value in ("trainer.max_epochs", text), ("data.mean", f"[{text}]"):
+        for arguments in [child(f"{key}: {value}")], [QUICKSTART, {key: value}]:
+            with pytest.raises(InputError, match="plain digits"):
+                load_config(*arguments)
+    assert load_config(child(f"data.root: {text}"))["data.root"] == str(tmp_path / text)
 
 
 def test_a_shared_ancestor_applies_once():
