@@ -291,6 +291,18 @@ class ImageDataModule(LightningDataModule, ABC):
     def _were_met(self, split: Split) -> torch.Tensor:
         return copies_among(split, *self.splits.seen) | has_any_mark(split, self.inherited_marks)
 
+    def with_their_groups(self, marks: torch.Tensor) -> torch.Tensor:
+        """Add the group of each marked image. A run that met the image has met its group."""
+        if not len(marks) or self.splits.train.groups is None:
+            return marks
+        whole = self._whole_sets()
+        groups = [
+            split.groups[has_any_mark(split, marks)]
+            for split in (whole.train, whole.test, whole.val, whole.unlabelled)
+            if split and split.groups is not None
+        ]
+        return torch.cat([marks, *groups]).unique()
+
     @property
     def keeps_copies_together(self) -> bool:
         return self.split_rule != FIRST_RULE and not self._has_fixed_splits

@@ -34,12 +34,14 @@ from lit_alt.measures.measure_list import shuffled_rows
 from lit_alt.measures.surrogate import FEWEST_FITTED, Classify, differ, fit_surrogate, winners
 from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.runs.identity import digest, experiment_settings, flatten
+from lit_alt.runs.migrations import predates_corrections
 from lit_alt.runs.names import method_name
 from lit_alt.runs.stored import is_run_folder, read_run
 from lit_alt.runs.validity import TOLERATED_COPIES, own_heldout_uses
 from lit_alt.theory.concentration import check_delta, clopper_pearson_upper, surrogate_certificate
 from lit_alt.training.lineage import History, marks_in
 from lit_alt.training.process import contained
+from lit_alt.training.result import facts_about_splits
 from lit_alt.utils.files import expand_home
 
 log = logging.getLogger(__name__)
@@ -163,7 +165,9 @@ def _unlabelled(
             raise refusal(f"{uses[0]}. Give other unlabelled images with --images.")
         if not data.splits.val:
             check_population(data, "test_size")
-        if trained.record.get("heldout_is_unlike_training"):
+        record = trained.record
+        facts = facts_about_splits(data) if predates_corrections(record) else record
+        if facts.get("heldout_is_unlike_training"):
             raise refusal(
                 "the classes have other shares in the held-out split than in the training images, "
                 "so the two terms would be about different populations. Give images like the "
@@ -172,6 +176,11 @@ def _unlabelled(
         if data.splits.val:
             return "the validation split", data.splits.val
         return "the test split", data.splits.test
+    if data.splits.train.groups is not None:
+        raise refusal(
+            "nothing says which group of data.group_column each of these images is in. Leave out "
+            "--images, and make them the data's validation split."
+        )
     if _pixels(data.splits.train.select(torch.arange(1))).is_floating_point():
         raise InputError(
             f"{data.name} has transforms of its own, which cannot be applied to a folder. "
@@ -232,6 +241,7 @@ def _other_run(
         )
     check_population(own, "train_size")
     history = traced_history(trained, own, "surrogate")
+    history |= History(data.with_their_groups(history.marks))
     # An adopted network is also the plain file that it came from.
     names = network_history.ancestors if "trained_elsewhere" in certified.checkpoint else []
     if {certified.weights, *names} & {*history.ancestors}:

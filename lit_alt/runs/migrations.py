@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from lit_alt.keys import CERTIFICATE
-from lit_alt.runs.identity import METHOD, OPTIMIZER, differences, file_origin, flatten
+from lit_alt.runs.identity import METHOD, OPTIMIZER, differences, file_origin, flatten, is_config
+from lit_alt.runs.names import DATA_SETS
 
 Record = dict[str, Any]
 
@@ -56,6 +57,8 @@ def upgraded_result(result: Record) -> Record:
         result |= _heldout_facts_of_version_0_1(result)
     if "lineage" not in result and "run" in _start_of(result):
         result |= _lineage_of_version_0_2(result)
+    if "weights" not in result and _may_have_other_shares(result):
+        result["shares_are_unknown"] = True
     return result
 
 
@@ -99,6 +102,14 @@ def _upgrade_any(record: Record) -> None:
 def _start_of(record: Record) -> Record:
     start = record.get("init_from")
     return start if isinstance(start, dict) else {}
+
+
+def _may_have_other_shares(result: Record) -> bool:
+    """Up to version 0.2, nothing compared the classes of own validation and test images."""
+    sizes, config = result.get("sizes"), result.get("config")
+    if not (isinstance(sizes, dict) and is_config(config)):
+        return False  # The reader reports the damage.
+    return bool(sizes.get("val")) and result["config"]["data"]["class_path"] not in DATA_SETS
 
 
 def _lineage_of_version_0_2(result: Record) -> Record:

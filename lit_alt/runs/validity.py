@@ -64,6 +64,8 @@ def other_population(result: Record) -> str:
     """Name the bounds' population if the test error is not about it, and else return ""."""
     if result.get("test_has_other_shares"):
         return f"{population(result)}, whose classes have other shares than the test split's"
+    if result.get("shares_are_unknown"):
+        return f"{population(result)}, whose classes may have other shares than the test split's"
     return ""
 
 

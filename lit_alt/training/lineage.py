@@ -119,10 +119,10 @@ def trace_lineage(model: Classifier, data: ImageDataModule, checkpoint: Record |
     record = checkpoint or {"config": model.run_config, "init_from": model.starting_weights}
     own = RunImages.of(data)
     inherited = inheritance(record, own)
-    data.inherited_marks = inherited.marks
-    own = own._replace(trained=own.trained[~torch.isin(own.trained, inherited.marks)])
+    data.inherited_marks = marks = data.with_their_groups(inherited.marks)
+    own = own._replace(trained=own.trained[~torch.isin(own.trained, marks)])
     model.provenance["lineage"] = inherited.summary()
-    model.provenance["images_met"] = {"inherited": inherited.marks, **own._asdict()}
+    model.provenance["images_met"] = {"inherited": marks, **own._asdict()}
 
 
 def inheritance(record: Record, own: RunImages, followed: tuple[Path, ...] = ()) -> History:

@@ -30,6 +30,7 @@ SPLIT_FLAGS = (
     "copies_are_hidden",
     "heldout_is_grouped",
     "test_has_other_shares",
+    "shares_are_unknown",  # Only of a stored result.
     "heldout_is_unlike_training",
     "test_met_by_ancestors",
 )

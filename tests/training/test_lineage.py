@@ -176,20 +176,48 @@ def test_images_that_a_class_of_the_users_alters_are_matched_only_when_that_is_s
     assert plain._replace(**parent).can_be_matched_with(plain._replace(**child)) == can_be_matched
 
 
-def test_a_certificate_counts_groups():
+def write_scans():
+    """Save three images of each of 50 patients, and return the settings that group them."""
     lines = ["file,label,patient"]
     Path("scans").mkdir()
     for number, image in enumerate(noise(150)):
         Image.fromarray(image).save(f"scans/{number}.png")
         lines.append(f"{number}.png,{'ab'[number // 3 % 2]},P{number // 3}")
     Path("scans/labels.csv").write_text("\n".join(lines))
-    grouped = {"data.root": "scans", "data.group_column": "patient"}
+    return {"data.root": "scans", "data.group_column": "patient"}
+
+
+def test_a_certificate_counts_groups():
+    grouped = write_scans()
     run = fit_small("run", grouped)
     other = fit_small("surrogate", grouped | {"data.val_size": 45})
     found = run.certify(other)
     assert 3 * found["n"] == other.result["sizes"]["val"]
     assert 3 * found["u"] == run.result["test/count"]
     assert (found["copies"], found["grouped"]) == (0, True)
+
+    Path("new").mkdir()
+    Image.fromarray(noise(1, seed=1)[0]).save("new/0.png")
+    with pytest.raises(InputError, match="which group"):
+        run.certify(other, images="new")
+
+
+def test_a_run_that_knew_no_groups_has_met_the_whole_group_of_each_of_its_images():
+    grouped = write_scans()
+    parent = fit_small("parent", grouped | {"data.group_column": "none", "data.train_size": 30})
+    child = fit_small("child", grouped | {"model.init_from": "parent"})
+
+    def patients(run, split):
+        files = open_trained(run.path).whole_data().file_names(split)
+        return {int(Path(file).stem) // 3 for file in files}
+
+    met = patients(parent, "train")
+    assert child.result["bound/heldout_count"] == len(patients(child, "test") - met)
+    assert child.result["copies"]["test"] == 3 * len(patients(child, "test") & met)
+
+    plain = fit_small("plain", grouped)
+    with pytest.raises(InputError, match=rf"{len(patients(plain, 'test') & met)} of the \d+ unl"):
+        plain.certify(parent)
 
 
 def test_weights_from_elsewhere_are_certified_under_an_assumption_that_is_inherited():
