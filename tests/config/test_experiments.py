@@ -41,7 +41,9 @@ RECIPE = {
 )
 def test_benchmark_experiments(data, classes, sizes, method, source):
     text = source == "text"
-    files = [EXPERIMENTS / f"{data}_{method}.yaml", *[ROOT / "configs" / "paper_text.yaml"] * text]
+    files = [EXPERIMENTS / f"{data}_{method}.yaml"]
+    if text:
+        files.append(ROOT / "configs" / "paper_text.yaml")
     with torch.device("meta"):
         parts = parts_of([f"--config={file}" for file in files])
     expected = RECIPE | {

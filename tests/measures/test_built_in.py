@@ -154,7 +154,7 @@ def test_the_distance_is_over_m_and_needs_the_initial_weights():
 def test_surrogate_disagreement_is_the_gap_where_the_surrogate_is_right(encoder):
     labels = torch.arange(60) % 2
     images = labels[:, None, None, None] + 0.05 * torch.randn(60, 1, 4, 4)
-    images[:, 0, 0, 0] += 0.3 * (torch.arange(60) >= 54)  # The network errs on these six.
+    images[54:, 0, 0, 0] += 0.3  # The network errs on these six.
 
     def lead(some):
         marked = (some[:, None] == images[54:]).flatten(2).all(dim=2).any(dim=1)

@@ -104,7 +104,7 @@ def test_exif_rotation(orientation, form):
     exif[274] = orientation
     best = {"quality": 100, "subsampling": 0} if form == "JPEG" else {"lossless": True}
     pixels = decoded(encoded(STORED[orientation], form, exif=exif, **best))
-    np.testing.assert_allclose(pixels.astype(int), COLOUR, atol=5 * (form == "JPEG"))
+    np.testing.assert_allclose(pixels.astype(int), COLOUR, atol=5 if form == "JPEG" else 0)
 
 
 def test_cmyk():
