@@ -14,7 +14,7 @@ from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.gaps import with_gaps
 from lit_alt.runs.identity import flatten
 from lit_alt.runs.names import data_name, method_name
-from lit_alt.runs.stored import find_runs, is_run_folder, read_run
+from lit_alt.runs.stored import find_runs, is_run_folder, read_rows, read_run
 from lit_alt.utils.files import expand_home
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Run:
     @property
     def metrics(self) -> list[dict[str, float]]:
         """One row for each finished epoch: `pandas.DataFrame(run.metrics)`."""
-        return RunFolder(self.path).read_metrics()
+        return read_rows(RunFolder(self.path), self.result)
 
     @property
     def summary(self) -> dict[str, Any]:

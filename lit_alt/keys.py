@@ -1,7 +1,8 @@
 """The one table of metrics: what each recorded key means, and how it is shown and compared."""
 
 import re
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 Kind = Literal["exact", "certified", "estimate", "proxy", ""]
 Reads = Literal["training", "held-out images", "held-out labels"]
@@ -43,6 +44,7 @@ TEST_ERROR = "test/error"
 HELDOUT_ERROR = "heldout/error"
 TRAINING_ERROR = "bound/zero_one/train"
 GAP = "gap/zero_one"
+GAP_BOUND = "gap/ramp_product"
 CERTIFICATE = "certificate/bound"
 # The losses that are bounded, and the grids over which the variation is taken, in words.
 LOSSES = {"zero_one": "0-1 loss", "ramp": "ramp loss", "clipped_ce": "clipped CE"}
@@ -415,9 +417,27 @@ GAP_KEYS: dict[str, Key] = {
         better="lower",
         depends_on=(GAMMA,),
     ),
+    GAP_BOUND: KEYS["bound/ramp/product"]._replace(
+        meaning="Theorem 1's bound on that gap: `product`, or under label noise `noisy_product`",
+        is_term=False,
+    ),
 }
 
 ALL_KEYS = GAP_KEYS | KEYS | NOISE_KEYS | ANALYSIS_KEYS
+
+# How the keys start that depend on more than which class wins.
+OF_LOGITS = (
+    "heldout/loss",
+    "test/loss",
+    "test/ece",
+    "bound/ramp/",
+    "bound/clipped_ce/",
+    "variation/",
+    "eq4/",
+    "head/",
+    "rademacher/",
+)
+MEASURES_OF_LOGITS = "measure/label_free_discrepancy", "measure/inverse_margin", "measure/path_norm"
 
 
 def describe(key: str) -> Key:
@@ -442,6 +462,15 @@ def describe(key: str) -> Key:
 def is_per_cent(key: str) -> bool:
     """Whether a key's value is a fraction that is shown in per cent."""
     return describe(key).unit == "per cent"
+
+
+def without_values_of_logits(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the values that would be wrong for a network that ends in a softmax."""
+    return {
+        key: value
+        for key, value in values.items()
+        if not (table_name(key).startswith(OF_LOGITS) or key in MEASURES_OF_LOGITS)
+    }
 
 
 def table_name(key: str) -> str:

@@ -21,8 +21,11 @@ from lit_alt.keys import KEYS
 from lit_alt.measures.frozen import FrozenNetwork
 from lit_alt.measures.images import SplitImages
 from lit_alt.module import Classifier
+from lit_alt.module.backbone_checks import ends_in_softmax
+from lit_alt.module.sample_images import trial_images
 from lit_alt.reporting.summary import bound_caveats, caveats
-from lit_alt.runs.stored import add_values
+from lit_alt.runs.migrations import predates_corrections
+from lit_alt.runs.stored import ENDS_IN_SOFTMAX, add_values
 from lit_alt.runs.validity import VACUOUS, selected_on_test, status_of
 from lit_alt.training.build import instantiate
 from lit_alt.training.lineage import RunImages, listed_images
@@ -61,7 +64,18 @@ def restore(trained: Trained, data: ImageDataModule) -> Restored:
     if state := trained.checkpoint.get("callbacks", {}).get(bounds.state_key):
         bounds.load_state_dict(state)
     trained.load_into(model.backbone)
+    _withdraw_values_of_logits(trained, model, data)
     return Restored(data, model, bounds, trainer)
+
+
+def _withdraw_values_of_logits(trained: Trained, model: Classifier, data: ImageDataModule) -> None:
+    """Mark a run of an earlier release that ends in a softmax. Only its network can tell."""
+    if not predates_corrections(trained.checkpoint):
+        return
+    if ends_in_softmax(model.backbone, trial_images(model.backbone, data)):
+        log.warning("The network ends in a softmax, so the run shows no value that needs logits.")
+        with suppress(InputError):  # It may have no result, or a folder that cannot be written.
+            add_values(trained.folder, {ENDS_IN_SOFTMAX: True})
 
 
 def outputs_on_test_split(parts: Restored) -> Tensor:

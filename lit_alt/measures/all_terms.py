@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from lit_alt.keys import without_values_of_logits
 from lit_alt.measures import terms
 from lit_alt.measures.frozen import FrozenNetwork
 from lit_alt.measures.images import Images
@@ -72,7 +73,7 @@ def measure_terms(
         values = terms.with_trivial_bounds(values)
     if not train.gives_logits:
         note(terms.NO_LOGITS)
-        return terms.of_errors_only(values), None, {}
+        return without_values_of_logits(values), None, {}
     if train.head is None:
         note(terms.NO_HEAD)
     else:

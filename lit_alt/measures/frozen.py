@@ -14,6 +14,7 @@ from lit_alt.measures.images import Images
 from lit_alt.module import Classifier
 from lit_alt.module.views import AveragedViews, with_views
 from lit_alt.regularizers.extra_passes import full_precision
+from lit_alt.utils.layers import evaluating
 
 Part = TypeVar("Part")
 
@@ -34,19 +35,13 @@ class FrozenNetwork:
     @contextmanager
     def measuring(self) -> Iterator[None]:
         """Use eval mode and full precision, and restore the modes and random states afterwards."""
-        modes = [(layer, layer.training) for layer in self.module.modules()]
-        try:
-            self.module.eval()
-            # Half-precision logits tie, and a compiled graph would skip our hooks.
-            with (
-                isolate_rng(include_cuda=self.device.type == "cuda"),
-                torch.no_grad(),
-                full_precision(self.device),
-            ):
-                yield
-        finally:
-            for layer, training in modes:
-                layer.training = training
+        # Half-precision logits tie, and a compiled graph would skip our hooks.
+        with (
+            evaluating(self.module),
+            isolate_rng(include_cuda=self.device.type == "cuda"),
+            full_precision(self.device),
+        ):
+            yield
 
     def logits(self, images: Tensor) -> Tensor:
         """Return the logits of one batch."""

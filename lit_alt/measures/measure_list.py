@@ -16,14 +16,14 @@ from lit_alt.measures.frozen import FrozenNetwork, network_alone
 from lit_alt.measures.images import Images
 from lit_alt.measures.initial_weights import InitialWeights
 from lit_alt.measures.interface import Measure, Samples
-from lit_alt.module.backbone_checks import are_probabilities
+from lit_alt.module.backbone_checks import ends_in_softmax
+from lit_alt.module.sample_images import TRIAL_IMAGES
 from lit_alt.module.views import AveragedViews
 from lit_alt.utils.seeding import seeded_generator
 
 MOST_IMAGES = 5000
 MOST_VALUES = 2**27  # In each set of images: half a gigabyte of float32.
 NAME = re.compile(r"\w[\w./-]*")
-TRIAL_IMAGES = 3
 
 Values = dict[str, float]
 
@@ -54,11 +54,12 @@ class MeasureList:
         with torch.inference_mode(False), network.measuring():
             function = network_alone(network.module)
             samples = self._samples(function, train, heldout)
+            trial = samples.images[:TRIAL_IMAGES]
             for index, measure in enumerate(self.measures):
                 name = type(measure).__name__
                 if measure.costly and not final:
                     continue
-                if isinstance(measure, NEED_LOGITS) and _ends_in_softmax(network, samples):
+                if isinstance(measure, NEED_LOGITS) and ends_in_softmax(function, trial):
                     note(f"{name} is skipped: it needs logits, and the network ends in a softmax.")
                     continue
                 try:
@@ -99,10 +100,6 @@ def shuffled_rows(count: int) -> Tensor:
 def _drawn(images: Images) -> tuple[Tensor, ...]:
     rows = shuffled_rows(len(images))[: min(MOST_IMAGES, MOST_VALUES // images.example.numel())]
     return tuple(map(torch.cat, zip(*images.batches(rows), strict=True)))
-
-
-def _ends_in_softmax(network: FrozenNetwork, samples: Samples) -> bool:
-    return are_probabilities(network.logits(samples.images[:TRIAL_IMAGES]))
 
 
 def _checked(found: Any, earlier: list[Values]) -> Values:

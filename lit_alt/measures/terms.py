@@ -94,12 +94,6 @@ def noise_terms(
     return terms
 
 
-def of_errors_only(terms: Terms) -> Terms:
-    """Keep the terms that depend on nothing but which class wins."""
-    kept = "bound/zero_one/", "bound/train_count", "bound/heldout_count"
-    return {key: value for key, value in terms.items() if key.startswith(kept)}
-
-
 def with_trivial_bounds(terms: Terms) -> Terms:
     """Replace each bound on a true loss by that loss's range, which needs no held-out image."""
     bounds = (key for key in terms if key.endswith(("certified", "direct")))

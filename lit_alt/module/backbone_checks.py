@@ -59,11 +59,15 @@ def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> bool
     return was_lazy or has_new_layout
 
 
+def ends_in_softmax(network: nn.Module, images: Tensor) -> bool:
+    with isolate_rng(include_cuda=False), evaluating(network):
+        output = network(images)
+    return isinstance(output, Tensor) and are_probabilities(output)
+
+
 def refuse_softmax(network: nn.Module, images: Tensor) -> None:
     """Refuse to start training a network that returns probabilities."""
-    with isolate_rng(include_cuda=False), evaluating(network):
-        outputs = network(images)
-    if are_probabilities(outputs):
+    if ends_in_softmax(network, images):
         raise InputError(
             "model.backbone returns probabilities, but losses and margins need logits. "
             "Remove its final softmax."

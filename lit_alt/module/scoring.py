@@ -11,11 +11,11 @@ from torchmetrics.functional.classification import (
 )
 
 from lit_alt.errors import RunError
+from lit_alt.keys import without_values_of_logits
 from lit_alt.module.backbone_checks import are_probabilities
 from lit_alt.module.epoch_row import DIVERGED
 from lit_alt.theory.margins import margins, zero_one_loss
 
-NEED_LOGITS = "loss", "ece"
 CALIBRATION_BINS = 15
 # torchmetrics would give a confidence of exactly 1 a sixteenth bin.
 HIGHEST_CONFIDENCE = 1 - 1e-7
@@ -32,9 +32,9 @@ def score_split(split: str, logits: Tensor, labels: Tensor) -> dict[str, float]:
     }
     if split == "test":
         scores |= further_scores(logits, labels)
-    if are_probabilities(logits):  # A stored or adopted network may end in a softmax.
-        scores = {name: value for name, value in scores.items() if name not in NEED_LOGITS}
-    return {f"{split}/{name}": value for name, value in scores.items()}
+    scores = {f"{split}/{name}": value for name, value in scores.items()}
+    # A stored or adopted network may end in a softmax.
+    return without_values_of_logits(scores) if are_probabilities(logits) else scores
 
 
 def further_scores(logits: Tensor, labels: Tensor) -> dict[str, float]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lit_alt.keys import LOSSES, SPACES, describe
+from lit_alt.keys import GAP_BOUND, LOSSES, SPACES, describe
 
 MOST_OWN_CHARTS = 12
 # The terms that the gap is drawn against, with a point for each run.
-SCATTERED = ("variation/cutout/total", "bound/ramp/product", "rademacher/head")
+SCATTERED = ("variation/cutout/total", GAP_BOUND, "rademacher/head")
 
 
 class Chart(NamedTuple):
@@ -30,11 +30,6 @@ class Chart(NamedTuple):
     def is_by_class(self) -> bool:
         return self.keys[0].endswith("/class_Y")
 
-    def for_label_noise(self) -> "Chart":
-        """Swap in Theorem 1's bound on the gap that label noise gives."""
-        keys = (key.replace("/product", "/noisy_product") for key in self.keys)
-        return Chart(self.subject, tuple(keys))
-
 
 def _under(prefix: str, names: str) -> tuple[str, ...]:
     return tuple(f"{prefix}/{name}" for name in names.split())
@@ -46,10 +41,7 @@ SECTIONS = {
         Chart("Loss", ("heldout/loss", "train/loss", "train/consistency")),
     ),
     "Gap against bounds": (
-        Chart(
-            "The ramp loss's gap, and Theorem 1's bound",
-            ("gap/ramp", "bound/ramp/product"),
-        ),
+        Chart("The ramp loss's gap, and Theorem 1's bound", ("gap/ramp", GAP_BOUND)),
         *(
             Chart(
                 f"Bounds on the true {name}",

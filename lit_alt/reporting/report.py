@@ -17,7 +17,7 @@ from lit_alt.reporting.pages.run_page import run_page
 from lit_alt.reporting.pages.study_page import study_page
 from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.inputs import check_not_input
-from lit_alt.runs.stored import checked_result, find_runs, is_run_folder
+from lit_alt.runs.stored import checked_result, find_runs, is_run_folder, read_rows
 from lit_alt.study.groups import read_study
 from lit_alt.study.selection import check_recorded, select
 from lit_alt.utils.files import check_is_ours, write_text
@@ -50,7 +50,7 @@ def write_report(
         save_figure(chosen_figure(folder, figure, term, x, view), out)
     elif is_run_folder(folder):
         result = checked_result(run) if os.path.lexists(run.result) else None
-        write_text(out, run_page(run, run.read_metrics(), result))
+        write_text(out, run_page(run, read_rows(run, result), result))
     else:
         write_text(out, study_page(select(folder, **view), term))
     return out

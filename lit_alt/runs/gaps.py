@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lit_alt.keys import GAP_KEYS
+from lit_alt.keys import GAP_BOUND
 
 Record = Mapping[str, Any]
 
@@ -16,11 +16,13 @@ def with_gaps(row: Record, result: Record | None = None) -> dict[str, Any]:
         result: For a row of metrics, its run's result, which tells of any label noise.
     """
     gaps = {}
-    for gap in GAP_KEYS:
-        loss = gap.removeprefix("gap/")
+    for loss in "zero_one", "ramp":
         train, heldout = row.get(f"bound/{loss}/train"), _heldout_side(row, loss, result or row)
         if train is not None and heldout is not None:
-            gaps[gap] = heldout - train
+            gaps[f"gap/{loss}"] = heldout - train
+    bound = row.get("bound/ramp/noisy_product", row.get("bound/ramp/product"))
+    if "gap/ramp" in gaps and bound is not None:
+        gaps[GAP_BOUND] = bound
     return {**gaps, **row}
 
 

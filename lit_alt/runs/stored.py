@@ -14,6 +14,7 @@ import yaml
 from filelock import FileLock
 
 from lit_alt.errors import InputError
+from lit_alt.keys import without_values_of_logits
 from lit_alt.runs.escaping import unescaped
 from lit_alt.runs.folder import CONFIG_HEADER, FORMAT_VERSION, RunFolder, check_format_version
 from lit_alt.runs.identity import (
@@ -31,6 +32,8 @@ from lit_alt.utils.files import read_error, write_error, write_text
 
 log = logging.getLogger(__name__)
 
+# A later value, which an evaluation adds to a run that took probabilities for logits.
+ENDS_IN_SOFTMAX = "ends_in_softmax"
 RESULT_TYPES: dict[str, type | tuple[type, ...]] = {
     "test/error": (int, float),
     "test/count": int,
@@ -127,7 +130,16 @@ def checked_result(folder: RunFolder) -> dict[str, Any]:
     if not (is_whole and _has_numbers(result) and is_config(result.get("config"))):
         raise InputError(f"{folder.result} is damaged: a value is missing, or is not a number.")
     later = upgraded_later_values(_later_values(folder, result), folder.certificate)
-    return result | {key: value for key, value in later.items() if key not in result}
+    result |= {key: value for key, value in later.items() if key not in result}
+    return without_values_of_logits(result) if result.get(ENDS_IN_SOFTMAX) else result
+
+
+def read_rows(folder: RunFolder, result: Mapping[str, Any] | None) -> list[dict[str, float]]:
+    """Return a row for each epoch of the run with this result, without values known to be wrong."""
+    rows = folder.read_metrics()
+    if result and result.get(ENDS_IN_SOFTMAX):
+        return [without_values_of_logits(row) for row in rows]
+    return rows
 
 
 def is_current(derived: Mapping[str, Any], result: Mapping[str, Any]) -> bool:

@@ -11,6 +11,7 @@ from lit_alt.errors import InputError
 from lit_alt.reporting.summary import closing_summary
 from lit_alt.runs.checkpoint import read_checkpoint
 from lit_alt.runs.folder import RunFolder
+from lit_alt.runs.stored import checked_result
 from lit_alt.training.build import Parts, build
 from lit_alt.training.cost import images_trained_on, warn_if_slow_on_cpu
 from lit_alt.training.hardware import describe_hardware
@@ -58,7 +59,7 @@ def fit(parts: Parts) -> Result | None:
         writes = trainer.is_global_zero and not folder.is_finished()
         with folder.locked() if writes else nullcontext():
             if folder.is_finished():
-                result = folder.read_result()
+                result = checked_result(folder)
                 _check_same_experiment(parts, result)
                 closing: str | None = "This run has already finished, so nothing was trained."
                 measures = parts.config["bounds.measures"]

@@ -221,6 +221,21 @@ def test_a_network_that_ends_in_a_softmax_gives_errors_and_nothing_that_needs_lo
             needs_logits()
 
 
+def test_a_stored_softmax_run_loses_its_wrong_values_once_it_is_evaluated(stored, monkeypatch):
+    before = stored.result
+    assert stored.test()["test/loss"] == pytest.approx(stored.result["test/loss"])
+
+    def forward(self, images):
+        return nn.Sequential.forward(self, images).softmax(dim=1)
+
+    monkeypatch.setattr(NoBatchNorm, "forward", forward)
+    stored.test()
+    run = lit_alt.load_run(stored.path)
+    assert run.result["test/error"] == before["test/error"]
+    assert {"test/loss", "test/ece", "heldout/loss"} <= before.keys() - run.summary.keys()
+    assert "heldout/loss" not in run.metrics[0]
+
+
 def test_a_run_keeps_no_value_of_an_edited_backbone(tmp_path, monkeypatch):
     def define(body):
         source = f"from tests.plugins import NoBatchNorm\nclass Net(NoBatchNorm):\n    {body}\n"

@@ -11,6 +11,7 @@ from lit_alt.reporting.chart_list import Chart
 from lit_alt.reporting.figures.choice import chosen_figure
 from lit_alt.reporting.figures.curves import method_curves, run_curves
 from lit_alt.reporting.figures.method_looks import looks_of
+from lit_alt.runs.gaps import with_gaps
 from lit_alt.study.groups import read_study
 from tests.helpers import error_of, result_of, rows_of
 from tests.reporting.edited_runs import CHARTS
@@ -36,7 +37,8 @@ def test_a_curve_is_the_mean_of_the_same_seeds_at_every_epoch(finished_run):
 
 
 def test_under_label_noise_the_gap_is_drawn_with_its_own_bound():
-    row = {"epoch": 0, "gap/ramp": 0.1, "bound/ramp/product": 0.05, "bound/ramp/noisy_product": 0.2}
+    terms = {"train": 0.0, "noisy_heldout": 0.1, "product": 0.05, "noisy_product": 0.2}
+    row = with_gaps({"epoch": 0} | {f"bound/ramp/{name}": value for name, value in terms.items()})
     chart = next(chart for chart in CHARTS if "gap/ramp" in chart.keys)
     (axes,) = run_curves(chart, [row], {}).axes
     assert [line.get_ydata().tolist() for line in axes.lines] == [[0.1], [0.2]]

@@ -21,6 +21,7 @@ from lit_alt.reporting.figures.style import (
     set_unit,
 )
 from lit_alt.runs.gaps import with_gaps
+from lit_alt.runs.stored import read_rows
 from lit_alt.runs.validity import NOT_CERTIFIED, VACUOUS, status_of
 from lit_alt.study.findings import status_in
 from lit_alt.study.groups import Comparison, Group
@@ -52,7 +53,7 @@ def read_curves(comparison: Comparison) -> tuple[Methods, list[str]]:
         seeds = []
         for run in group.trials:
             try:
-                rows = run.folder.read_metrics()
+                rows = read_rows(run.folder, run.result)
             except InputError:
                 rows = []
             if rows:
@@ -69,8 +70,6 @@ def run_curves(
     """Draw a run's chart, with a band of one standard error. None if too little was recorded."""
     if chart.is_by_class:
         return _class_figure(chart, [([rows], {"marker": "o"})], result)
-    if _has_label_noise(rows):
-        chart = chart.for_label_noise()
     curves = {key: _run_curve(key, rows) for key in chart.keys}
     if max(len(curve.epochs) for curve in curves.values()) < fewest_epochs:
         return None
@@ -93,8 +92,6 @@ def method_curves(
     if chart.is_by_class:
         result = next((run.result for group in groups for run in group.trials), {})
         return _class_figure(chart, [(seeds, looks[g.family]) for g, seeds in methods], result)
-    if any(_has_label_noise(rows) for _, seeds in methods for rows in seeds):
-        chart = chart.for_label_noise()
     curves = {key: [_mean_curve(key, seeds) for _, seeds in methods] for key in chart.main_keys}
     lengths = {key: max((len(c.epochs) for c in own), default=0) for key, own in curves.items()}
     if max(lengths.values()) < fewest_epochs:
@@ -109,10 +106,6 @@ def method_curves(
         for group in groups:
             axes.plot([], [], color=looks[group.family]["color"], label=legend_label(group.family))
     return _against_epochs(figure, chart)
-
-
-def _has_label_noise(rows: Rows) -> bool:
-    return any("bound/ramp/noisy_product" in row for row in rows)
 
 
 def _run_curve(key: str, rows: Rows) -> Curve:

@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from lit_alt.reporting.pages.words import counted, stated
+from lit_alt.reporting.summary import VIEWS
 from lit_alt.runs.identity import METHOD, OPTIMIZER, Settings, is_under
 from lit_alt.runs.names import DATA_SETS, data_name, method_name, spelled
 from lit_alt.runs.stored import StoredRun
@@ -116,6 +117,8 @@ def _network(settings: Settings) -> list[str]:
     phrases = [name, *(_values(key.removeprefix(f"{BACKBONE}."), [v]) for key, v in arguments)]
     if start := settings.get("model.init_from"):
         phrases.append(f"with the weights of {PurePath(str(start)).name}")
+    if views := VIEWS.get(settings.get("model.test_views", "")):
+        phrases.append(f"averaged over {views}")
     return [phrase for phrase in phrases if phrase]
 
 
@@ -126,7 +129,10 @@ def _training(run: StoredRun) -> list[str]:
     if optimizer := settings.get(f"{OPTIMIZER}.class_path"):
         phrases.append(optimizer.rpartition(".")[2])
     named = (key for key in RECIPE if settings.get(key))
-    return phrases + [f"{key.rpartition('.')[2]}={spelled(settings[key])}" for key in named]
+    phrases += [f"{key.rpartition('.')[2]}={spelled(settings[key])}" for key in named]
+    if groups := run.config["model"].get("param_groups"):
+        phrases.append(f"other values for {' and '.join(groups)}")
+    return phrases
 
 
 def _arguments(settings: Settings, section: str) -> Settings:

@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from lit_alt.keys import GAP_KEYS, KEYS, describe, table_name
+from lit_alt.keys import GAP_KEYS, KEYS, TRAINING_ERROR, describe, table_name
 from lit_alt.reporting.certificate_text import stored_certificate_lines
 from lit_alt.reporting.chart_list import Chart, own_charts
 from lit_alt.reporting.figures.curves import Rows, run_curves
@@ -79,7 +79,7 @@ def run_page(folder: RunFolder, rows: Rows, result: dict[str, Any] | None) -> st
 
 def _last_measured(rows: Rows) -> Record:
     """Return the last row that has bound terms, or else the last row."""
-    measured = [row for row in rows if "bound/ramp/train" in row] or rows
+    measured = [row for row in rows if TRAINING_ERROR in row] or rows
     return measured[-1] if measured else {}
 
 
