@@ -87,9 +87,12 @@ class _Trial(nn.Module):
         for layer in self.modules():
             if isinstance(layer, _BatchNorm):
                 ones = torch.ones(layer.num_features, dtype=self.dtype)
-                fixed = {"running_mean": torch.zeros_like(ones), "running_var": ones}
                 vars(layer)["forward"] = partial(
-                    batch_norm, weight=layer.weight, bias=layer.bias, **fixed
+                    batch_norm,
+                    running_mean=torch.zeros_like(ones),
+                    running_var=ones,
+                    weight=layer.weight,
+                    bias=layer.bias,
                 )
         return self
 

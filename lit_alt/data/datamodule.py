@@ -14,6 +14,7 @@ from lightning.pytorch import LightningDataModule
 from lightning.pytorch.utilities.seed import isolate_rng
 
 from lit_alt.augmentation.changes import PreprocessingChanges
+from lit_alt.augmentation.policies import Policy
 from lit_alt.augmentation.preprocessing import FlipOrder, PadMode, Preprocessing
 from lit_alt.data.copies import copies_among, has_any_mark, repeats_in
 from lit_alt.data.drawing import Draw, Splits, WholeSets
@@ -37,7 +38,7 @@ log = logging.getLogger(__name__)
 SEED_VARIABLE = "PL_GLOBAL_SEED"  # Where `seed_everything` leaves its seed.
 LARGEST_SEED = 2**32 - 1
 LARGEST_UNLABELLED_RATIO = 100  # FixMatch has 7.
-PolicySetting = Literal["none", "trivial", "rand"]
+PolicySetting = Literal["none", Policy]
 
 
 class ImageDataModule(LightningDataModule, ABC):
@@ -57,7 +58,7 @@ class ImageDataModule(LightningDataModule, ABC):
         reference_size: Training images to set aside, after `val_size` and before `train_size`, for
             a regularizer to compare with. Their labels are not trained on, and they score nothing.
         policy: The distortions that are drawn for each training image, before its crop and flip:
-            "trivial" is TrivialAugment (wide), and "rand" is RandAugment.
+            "trivial" is TrivialAugment (wide), "rand" is RandAugment, and "fixmatch" is FixMatch's.
         unlabelled_ratio: With unlabelled images, a step's unlabelled images for each labelled one.
         resize: The side of the square to which each batch is scaled, on the device.
         mean: Each channel's mean, for pixels from 0 to 255, in place of the data set's own.

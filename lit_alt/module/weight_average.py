@@ -16,9 +16,9 @@ def replace_averaged_models(trainer: Trainer, model: LightningModule) -> None:
     for callback in callbacks_of(trainer):
         if not isinstance(callback, WeightAveraging):
             continue
-        stock = averaged_model_of(callback)
-        if type(stock) is not AveragedModel:  # A subclass of the callback has brought its own.
+        if type(averaged_model_of(callback)) is not AveragedModel:  # A subclass brought its own.
             continue
+        stock = averaged_model_of(callback)
         avg_fn, multi_avg_fn = stock.avg_fn, stock.multi_avg_fn
         if type(callback) is EMAWeightAveraging:
             decay = avg_fn(1.0, 0.0, None)  # The callback keeps it only inside this function.

@@ -1,4 +1,4 @@
-"""Finds the last hidden layer of any classifier, by watching it run."""
+"""Runs any classifier without training it, and finds its head by watching it run."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
