@@ -79,7 +79,7 @@ def _withdraw_values_of_logits(trained: Trained, model: Classifier, data: ImageD
 
 
 def outputs_on_test_split(parts: Restored) -> Tensor:
-    """Return the network's float64 output for each test image, in order, on every rank."""
+    """Return the network's output for each test image, in order, on every rank."""
     with ranks_end_together(parts.trainer):
         parts.trainer.predict(parts.model, datamodule=parts.data, return_predictions=False)
     return parts.model.row.outputs.gather()[0]

@@ -25,10 +25,9 @@ def logits_of_split(trained: Trained, split: str) -> dict[str, Tensor]:
             "This run's network ends in a softmax, so it has no logits. "
             "predict gives its classes, and network() its probabilities."
         )
-    columns = {
-        "logits": logits.to(torch.promote_types(trained.dtype, torch.float32)),
-        "labels": images.labels,
-        "clean_labels": images.clean_labels,
-        "ids": images.ids,
+    columns = {"labels": images.labels, "clean_labels": images.clean_labels, "ids": images.ids}
+    return {
+        # A copy, since a tensor that was made in inference mode cannot be changed or trained on.
+        "logits": logits.to(torch.promote_types(trained.dtype, torch.float32), copy=True),
+        **{name: column[: len(logits)].clone() for name, column in columns.items()},
     }
-    return {name: column[: len(logits)].clone() for name, column in columns.items()}

@@ -60,7 +60,7 @@ def predict(trained: Trained, images: str | Path | None, out: str | Path | None)
         data = _ImageFiles(data, *trained.for_other_images())
     parts = restore(trained, data)
     outputs = outputs_on_test_split(parts)
-    probabilities = outputs if are_probabilities(outputs) else outputs.softmax(dim=1)
+    probabilities = outputs if are_probabilities(outputs) else outputs.double().softmax(dim=1)
     confidences, predictions = (values.tolist() for values in probabilities.max(dim=1))
     classes = (trained.description or Description.of(data)).class_names
     if isinstance(data, _ImageFiles):

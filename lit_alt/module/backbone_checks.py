@@ -34,7 +34,7 @@ def are_probabilities(outputs: Tensor) -> bool:
         return False
     tolerance = max(1e-5, 2 * torch.finfo(outputs.dtype).eps)
     rows = outputs.detach().float()
-    return bool((rows >= 0).all() and ((rows.sum(dim=1) - 1).abs() < tolerance).all())
+    return bool(rows.min() >= 0 and ((rows.sum(dim=1) - 1).abs() < tolerance).all())
 
 
 def try_evaluation(network: nn.Module, images: Tensor, num_classes: int) -> bool:

@@ -25,6 +25,8 @@ def score_split(split: str, logits: Tensor, labels: Tensor) -> dict[str, float]:
     """Return the values to record for "heldout" or "test", under that prefix."""
     if not logits.isfinite().all():
         raise RunError(f"The logits on the {split} split are not finite. {DIVERGED}")
+    ends_in_softmax = are_probabilities(logits)  # A stored or adopted network may.
+    logits = logits.double()
     scores = {
         "error": float(zero_one_loss(margins(logits, labels)).mean()),
         "loss": float(cross_entropy(logits, labels)),
@@ -33,8 +35,7 @@ def score_split(split: str, logits: Tensor, labels: Tensor) -> dict[str, float]:
     if split == "test":
         scores |= further_scores(logits, labels)
     scores = {f"{split}/{name}": value for name, value in scores.items()}
-    # A stored or adopted network may end in a softmax.
-    return without_values_of_logits(scores) if are_probabilities(logits) else scores
+    return without_values_of_logits(scores) if ends_in_softmax else scores
 
 
 def further_scores(logits: Tensor, labels: Tensor) -> dict[str, float]:

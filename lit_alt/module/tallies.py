@@ -32,7 +32,7 @@ class Outputs:
         self._batches.append((logits.detach(), labels))
 
     def gather(self) -> tuple[Tensor, Tensor]:
-        """Every rank's float64 logits and labels, in the order of the split.
+        """Every rank's logits and labels, on the CPU and in the order of the split.
 
         The first call ends the pass, and all ranks must make it. Later calls repeat its answer.
         """
@@ -42,11 +42,13 @@ class Outputs:
                 for column in zip(*self._batches, strict=True)
             )
             self._batches.clear()
-            self._gathered = logits.double(), labels
+            self._gathered = logits, labels
         return self._gathered
 
 
 def _interleave(parts: list[Tensor]) -> Tensor:
+    if len(parts) == 1:
+        return parts[0]
     whole = parts[0].new_empty((sum(map(len, parts)), *parts[0].shape[1:]))
     for rank, part in enumerate(parts):
         whole[rank :: len(parts)] = part

@@ -28,7 +28,7 @@ def record_mistakes(
 
     `logits` are the network's outputs on the test images, in the order of their loader.
     """
-    test, logits = data.splits.test, logits.cpu()
+    test, logits = data.splits.test, logits.double()
     rows = data.test_dataloader().rows[: len(logits)].cpu()
     labels = test.labels.cpu()[rows]
     others, predicted = logits.scatter(1, labels[:, None], -torch.inf).max(dim=1)

@@ -9,6 +9,7 @@ from lit_alt.analysis import analyze
 from lit_alt.measures import Measure
 from lit_alt.theory import unstructured_label_variation
 from tests.helpers import QUICKSTART, TINY_OVERRIDES
+from tests.training.small_runs import fit_small, noise, save_split
 
 
 class MeanLogit(Measure):
@@ -71,3 +72,18 @@ def test_an_analysis_of_the_network_alone(run):
     found = analyze(run.network(), run.loader("train"), run.loader("heldout"), variation_images=0)
     for key in "bound/clipped_ce/train", "bound/clipped_ce/heldout", "head/variation":
         assert found.terms[key] == pytest.approx(run.result[key], rel=1e-5)
+
+
+def test_a_certificate_compares_the_averaged_network_with_the_averaged_surrogate():
+    save_split(noise(100), noise(200, seed=1))
+    flip = {"model.test_views": "flip", "bounds.every_n_epochs": 0, "data.mean": 128, "data.std": 9}
+    run = fit_small("run", flip)
+    other = fit_small("surrogate", flip | {"seed_everything": 1, "data.val_size": 60})
+    ((images, _),) = run.loader("test")
+    ours, theirs = (
+        [logits.argmax(dim=1) for logits in (averaged(network, images), network(images))]
+        for network in (run.network().backbone, other.network().backbone)
+    )
+    both_averaged, *others = (int((h != g).sum()) for h in ours for g in theirs)
+    assert run.certify(other)["disagreements"] == both_averaged
+    assert both_averaged not in others

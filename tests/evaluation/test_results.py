@@ -76,6 +76,15 @@ def test_logits_give_the_recorded_errors_and_name_their_images(noisy, split, key
     torch.testing.assert_close(found["logits"], noisy.network()(images))
 
 
+def test_logits_are_joined_once_and_copied_once_and_never_widened(stored):
+    with torch.profiler.profile(profile_memory=True) as profile:
+        logits = stored.logits("test", {"data.test_size": 303})["logits"]
+    allocated = [event.self_cpu_memory_usage for event in profile.events()]
+    assert allocated.count(logits.nbytes) == 2
+    assert 2 * logits.nbytes not in allocated
+    assert not (logits.is_inference() or logits.requires_grad)
+
+
 def logits_on_two_ranks():
     return lit_alt.load_run(STORED).logits("test", {"trainer.devices": 2})
 
