@@ -1,26 +1,25 @@
 """The LightningModule: a backbone, trained on whatever loss its regularizer returns."""
 
-import logging
-import os
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, cast
 
 import torch
-from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch import LightningModule
 from lightning.pytorch.cli import OptimizerCallable
 from lightning.pytorch.utilities.seed import isolate_rng
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
-from lit_alt.data.datamodule import SEED_VARIABLE, ImageDataModule
+from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.description import Description
 from lit_alt.data.loaders import CPU_PASS_SIZE, batch_size_for
 from lit_alt.data.overview import log_overview
 from lit_alt.errors import InputError, check_choice
 from lit_alt.models import WideResNet
-from lit_alt.module.backbone_checks import check_logits, refuse_softmax, try_evaluation
-from lit_alt.module.callback_checks import check_callbacks
+from lit_alt.module.backbone_checks import check_logits, try_evaluation
 from lit_alt.module.epoch_row import EpochRow
+from lit_alt.module.fit_checks import check_new_training, check_seeds
 from lit_alt.module.layout import set_layout, suit_layout_to
 from lit_alt.module.param_groups import ParamGroups
 from lit_alt.module.sample_images import trial_images
@@ -40,11 +39,8 @@ from lit_alt.regularizers import Batch, Regularizer, Step
 from lit_alt.regularizers.extra_passes import full_precision
 from lit_alt.runs.folder import FORMAT_VERSION
 from lit_alt.sharding import Shard
-from lit_alt.utils.layers import head_of
 from lit_alt.utils.lightning_fixes import datamodule_of, stop_despite_minimums
 from lit_alt.utils.seeding import derive_seed, seeded_generator
-
-log = logging.getLogger(__name__)
 
 # Looking at the loss makes the host wait for the device, so it is not done at every step.
 STEPS_BETWEEN_LOSS_CHECKS = 100
@@ -101,7 +97,7 @@ class Classifier(LightningModule):
         self.soft_labels = SoftLabels(label_smoothing, mixup, cutmix)
         self.starting_weights = load_starting_weights(backbone, str(init_from)) if init_from else {}
         # Building an optimizer checks its arguments now, before any work is done.
-        self._groups = ParamGroups(param_groups, trial=optimizer(backbone.parameters()))
+        self.param_groups = ParamGroups(param_groups, trial=optimizer(backbone.parameters()))
         check_choice("model.test_views", test_views, Views)
         self.test_views = test_views
         set_layout(backbone, torch.channels_last)
@@ -139,11 +135,10 @@ class Classifier(LightningModule):
             return images.new_empty((0, self.data.num_classes), dtype=dtype)
         size = batch_size_for(CPU_PASS_SIZE, self.data.normalised_shape)
         parts = images.split(size) if self.device.type == "cpu" else (images,)
+        normalize = self.data.applied_preprocessing.normalize
         # Half-precision logits often tie, and a tie counts as an error.
         with full_precision(self.device):
-            logits = [
-                self(self.data.applied_preprocessing.normalize(part, dtype)) for part in parts
-            ]
+            logits = [self(normalize(part, dtype)) for part in parts]
         for part, output in zip(parts, logits, strict=True):
             check_logits(output, len(part), self.data.num_classes)
         return torch.cat(logits)
@@ -168,18 +163,6 @@ class Classifier(LightningModule):
                     self.regularizer.on_network_ready(self.backbone)  # Any copy is out of date.
             self._backbone_is_checked = True
 
-    def check_new_training(self, data: ImageDataModule, trainer: Trainer) -> None:
-        """Refuse parts with which a stored run may go on, but no new one may start."""
-        check_callbacks(trainer)
-        refuse_softmax(self.backbone, trial_images(self.backbone, data))
-
-    def match_param_groups(self, data: ImageDataModule) -> None:
-        """Find the parameters of each entry of `param_groups`, before a fit."""
-        if self._groups:
-            with isolate_rng(include_cuda=False):
-                head = head_of(self.backbone, trial_images(self.backbone, data))
-            self._groups.match(self, head)
-
     def setup(self, stage: str) -> None:
         if not isinstance(self.data, ImageDataModule):
             raise InputError(
@@ -187,21 +170,16 @@ class Classifier(LightningModule):
                 "datamodule=lit_alt.data.foreign.ForeignData(yours)."
             )
         self.check_backbone(self.data)
-        if stage == "fit" and self.run_config is None:  # `lit_alt.fit` lets a stored run resume.
-            self.check_new_training(self.data, self.trainer)
         suit_layout_to(self.trainer.strategy.root_device, self.backbone)
-        if stage == "fit":
-            self.match_param_groups(self.data)
-            share_batch_norm(self.trainer, self.data)
-            replace_averaged_models(self.trainer, self)
-        if stage == "fit" and self.run_config is None and self.trainer.is_global_zero:
-            log_overview(self.data)  # `lit_alt.fit` does this itself, with its run folder.
-        seed = os.environ.get(SEED_VARIABLE)
-        if stage == "fit" and seed not in (None, str(self.data.seed)):
-            log.warning(
-                f"seed_everything is {seed}, but {self.data.name} has the seed {self.data.seed}. "
-                "Build the DataModule after seed_everything."
-            )
+        if stage != "fit":
+            return
+        if self.run_config is None:  # `lit_alt.fit` has done these itself.
+            check_new_training(self.backbone, self.data, self.trainer)
+            if self.trainer.is_global_zero:
+                log_overview(self.data)
+        self.param_groups.match(self, self.data)
+        share_batch_norm(self.trainer, self.data)
+        replace_averaged_models(self.trainer, self)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         # Here rather than in a callback, so that a weights-only checkpoint has these too.
@@ -223,7 +201,7 @@ class Classifier(LightningModule):
         self.starting_weights = checkpoint.get("init_from", {})
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = self.build_optimizer(self._groups.for_optimizer(self))
+        optimizer = self.build_optimizer(self.param_groups.for_optimizer(self))
         if isinstance(optimizer, MuonSGD):
             images = min(self.data.batch_size, len(self.data.splits.train))
             optimizer.fill_in_batch_size(images * self.trainer.accumulate_grad_batches)
@@ -240,19 +218,15 @@ class Classifier(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_fit_start(self) -> None:
-        strategy, seed = self.trainer.strategy, self.data.seed
-        if not strategy.reduce_boolean_decision(strategy.broadcast(seed) == seed):
-            raise InputError("The ranks have different seeds. Call seed_everything(N) on each.")
+        check_seeds(self.data, self.trainer)
         if self._compile == "auto":
             images = self.total_steps * self.trainer.accumulate_grad_batches * self.data.batch_size
-            pixels = images * trial_images(self.backbone, self.data)[0, 0].numel()
+            pixels = images * math.prod(self.data.normalised_shape[-2:])
             self._compile = compiling_pays(self.trainer, self.backbone, pixels)
         if self._compile:
+            cuda_graphs = uses_cuda_graphs(self.trainer)
             self._compiled_step = CompiledStep(
-                self.backbone,
-                self.regularizer,
-                self.data.batch_size,
-                uses_cuda_graphs(self.trainer),
+                self.backbone, self.regularizer, self.data.batch_size, cuda_graphs
             )
 
     def on_train_epoch_start(self) -> None:
@@ -266,22 +240,17 @@ class Classifier(LightningModule):
         generator = seeded_generator(
             self.data.seed, "step", self.current_epoch, batch_idx, device=self.device
         )
+        dtype = cast(torch.dtype, self.dtype)
         batch, augment = apply_recipe(
-            self.data,
-            self.soft_labels,
-            batch,
-            generator,
-            shard,
-            cast(torch.dtype, self.dtype),
-            self.current_epoch,
+            self.data, self.soft_labels, batch, generator, shard, dtype, self.current_epoch
         )
         step = Step(self.global_step / self.total_steps, generator, augment, shard)
-        optimizer = self.trainer.optimizers[0]
         if self._compiled_step:
             losses = self._compiled_step(batch, step)
         else:
             losses = self.regularizer(self.backbone, batch, step)
-        self.row.add_step(batch_idx, losses, shard, optimizer.param_groups[0]["lr"])
+        rate = self.trainer.optimizers[0].param_groups[0]["lr"]
+        self.row.add_step(batch_idx, losses, shard, rate)
         return losses.total * shard.weight
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:

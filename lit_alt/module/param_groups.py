@@ -7,10 +7,14 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
+from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.errors import InputError, did_you_mean
+from lit_alt.module.sample_images import trial_images
+from lit_alt.utils.layers import head_of
 
 # By the class's name, since timm's and transformers' norms have no base in common with PyTorch's.
 NORM_CLASS = re.compile(r"Norm(Act)?(\dd)?$")
@@ -38,8 +42,13 @@ class ParamGroups:
     def __bool__(self) -> bool:
         return bool(self.entries)
 
-    def match(self, model: nn.Module, head: nn.Module | None) -> None:
+    def match(self, model: nn.Module, data: ImageDataModule) -> None:
         """Find each entry's parameters. Those with `lr: 0` get no gradient, which saves time."""
+        if not self:
+            return
+        backbone = model.get_submodule("backbone")
+        with isolate_rng(include_cuda=False):
+            head = head_of(backbone, trial_images(backbone, data))
         free = dict(model.named_parameters())
         held: list[Tensor] = []
         for label, entry in self.entries.items():

@@ -15,6 +15,7 @@ from lit_alt.data.splits import Split
 from lit_alt.errors import InputError, describe_fault
 from lit_alt.module.backbone_checks import try_training
 from lit_alt.module.classifier import Classifier
+from lit_alt.module.fit_checks import check_new_training
 from lit_alt.module.sample_images import trial_images
 from lit_alt.module.soft_labels import HARD_LABELS, Mixer, SoftLabels
 from lit_alt.module.step_inputs import apply_recipe
@@ -47,8 +48,8 @@ def try_parts(
     data.check_batch_size(trainer.world_size)
     model.check_backbone(data)
     if is_new:
-        model.check_new_training(data, trainer)
-    model.match_param_groups(data)
+        check_new_training(model.backbone, data, trainer)
+    model.param_groups.match(model, data)
     _warn_if_threshold_is_out_of_reach(model, data.num_classes)
     with isolate_rng(include_cuda=False):
         network, regularizer = trial_copies(model.backbone, model.regularizer)
