@@ -2,12 +2,14 @@ site_name: lit_alt
 site_description: Regularization and generalization bounds, in PyTorch Lightning
 
 nav:
-  - Tutorial: index.md
-  - Train: [configuration.md, data.md, methods.md, runs.md, devices.md]
-  - Compare: [sweeps.md, tables.md]
-  - Write code: [python.md, own-parts.md]
-  - Study generalization: [bounds.md, measures.md, theory.md]
-  - Reference: [results.md, keys.md, api.md]
+  - Start: [index.md, example.md, configuration.md]
+  - Data: [data.md, own-images.md, label-tables.md]
+  - Train: [methods.md, recipes.md, fine-tuning.md, runs.md, evaluation.md]
+  - Machines: [devices.md, speed.md, docker.md]
+  - Compare: [sweeps.md, tables.md, reports.md, wandb.md, paper.md]
+  - Write code: [python.md, own-method.md, own-parts.md]
+  - Study generalization: [bounds.md, analysis.md, measures.md, certificate.md, theory.md]
+  - Reference: [results.md, timings.md, keys.md, api.md]
 
 strict: true
 validation:

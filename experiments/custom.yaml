@@ -1,4 +1,4 @@
-# Dual-cutout on your own images: add --data.root FOLDER. See docs/data.md.
+# Dual-cutout on your own images: add --data.root FOLDER. See docs/own-images.md.
 extends:
   - ../configs/recipe.yaml
   - ../configs/data/custom.yaml

@@ -9,17 +9,20 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+import torch
 from hatchling.builders.wheel import WheelBuilder
 
+import lit_alt
 from lit_alt.cli import main
-from lit_alt.keys import ANALYSIS_KEYS, KEYS
+from lit_alt.keys import ANALYSIS_KEYS, KEYS, NOISE_KEYS
 from lit_alt.sweep.planning import plan_sweep
 from lit_alt.training.fit import fit_config
 from tests.data.files import coloured, write_folders
-from tests.helpers import ROOT, config_of, result_of
+from tests.helpers import ROOT, config_of, parts_of, result_of
+from tests.test_released_names import RELEASED
 
 README, DOCS = ROOT / "README.md", ROOT / "docs"
-PAGES = [README, *sorted(DOCS.glob("*.md"))]
+PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted(DOCS.glob("*.md"))]
 SMALL = {
     "model.backbone.depth": 10,
     "model.backbone.width": 1,
@@ -73,7 +76,16 @@ def run_commands(page, capsys):
 def own_imports(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield
-    sys.modules.pop("agreement", None)
+    for name in "agreement", "hold":
+        sys.modules.pop(name, None)
+
+
+@pytest.fixture
+def sweeps_in_this_process(monkeypatch):
+    """Starting a process takes longer than these runs do. tests/sweep starts them."""
+    monkeypatch.setattr(
+        "lit_alt.sweep.launch.run_locally", lambda out, runs, *_: [*map(fit_config, runs)]
+    )
 
 
 def key_table(keys):
@@ -84,17 +96,20 @@ def key_table(keys):
 def test_the_key_reference_is_the_table_in_the_code():
     page = (DOCS / "keys.md").read_text(encoding="utf-8")
     tables = re.findall(r"(?:^\|.*\n)+", page, re.MULTILINE)
-    expected = [key_table(KEYS), key_table(ANALYSIS_KEYS)]
+    expected = [key_table(KEYS), key_table(NOISE_KEYS), key_table(ANALYSIS_KEYS)]
     assert tables == expected, "docs/keys.md needs these tables:\n" + "\n".join(expected)
 
 
-def test_every_name_of_the_api_reference_imports():
+def test_the_api_reference_has_every_public_name():
     page = (DOCS / "api.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| \[?`(lit_alt[\w.]*)`.*?\|(.*?)\|", page, re.MULTILINE)
-    assert len(rows) > 10
-    for path, names in rows:
+    # A paragraph, or its list, names what one module offers.
+    found = re.findall(r"^`(lit_alt[\w.]*)` has (.*?)\n\n(?!- )", page, re.MULTILINE | re.DOTALL)
+    listed = {path: set(re.findall(r"`(\w+)`", text)) for path, text in found}
+    assert listed.keys() >= RELEASED.keys()
+    for path, names in listed.items():
         module = import_module(path)
-        assert [n for n in re.findall(r"`(\w+)`", names) if not hasattr(module, n)] == []
+        assert [name for name in names if not hasattr(module, name)] == []
+        assert names >= {*getattr(module, "__all__", []), *RELEASED.get(path, "").split()}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -114,27 +129,26 @@ def test_the_readme_of_a_package_index_has_no_link_into_the_repository(monkeypat
     assert not re.search(r"]\((?!https?:)|!\[|\.png", text)
 
 
-def test_the_map_for_contributors_is_the_layers_that_are_checked():
+def test_the_map_for_contributors_has_the_packages_that_are_checked():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
     layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
-    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "CONTRIBUTING.md").read_text("utf-8"), re.MULTILINE)
-    assert [row.replace("`", "").replace(",", " |") for row in rows] == layers
+    page = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
+    cells = re.findall(r"^\|[\w ]*\| (`[`\w, ]*`) \|", page, re.MULTILINE)
+    assert set(re.findall(r"\w+", " ".join(cells))) == set(re.findall(r"\w+", " ".join(layers)))
 
 
 def test_every_fit_command_is_valid():
-    """Pages with files of their own are left to the tests that run them."""
-    fits = {(*found,) for page in PAGES if not named_files(page) for found in commands(page)}
-    fits = [arguments for name, *arguments in fits if name == "fit"]
+    """Pages with modules of their own are left to the tests that run them."""
+    pages = [page for page in PAGES if not any(name.endswith(".py") for name in named_files(page))]
+    found = {(*arguments,) for page in pages for arguments in commands(page)}
+    fits = [arguments for name, *arguments in found if name == "fit"]
     assert len(fits) >= 4
     for arguments in fits:
         assert config_of(arguments)["trainer.max_epochs"]
 
 
-def test_the_tutorial_and_the_tables_that_follow_from_it(capsys, monkeypatch):
-    # In this process, since starting one takes longer than a run. tests/sweep starts them.
-    monkeypatch.setattr(
-        "lit_alt.sweep.launch.run_locally", lambda out, runs, *_: [*map(fit_config, runs)]
-    )
+@pytest.mark.usefixtures("sweeps_in_this_process")
+def test_the_tutorial_and_the_tables_that_follow_from_it(capsys):
     save_files(DOCS / "index.md")
     _, tuning, _, comparison, *_ = run_commands(DOCS / "index.md", capsys)
     assert "Digits: tuning, by validation error" in tuning
@@ -149,8 +163,44 @@ def test_the_tutorial_and_the_tables_that_follow_from_it(capsys, monkeypatch):
     assert outline(Path("table.tex").read_text("utf-8")) == outline(shown)
     assert Path("runs/compare/report.html").exists()
     run_commands(DOCS / "tables.md", capsys)
+    run_commands(DOCS / "reports.md", capsys)
     for figure in "figure.pdf", "tuning.pdf":
         assert Path(figure).read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.usefixtures("sweeps_in_this_process")
+def test_the_worked_example(capsys):
+    page = DOCS / "example.md"
+    save_files(page)
+    experiment = Path("noisy.yaml")
+    experiment.write_text(experiment.read_text().replace("max_epochs: 10", "max_epochs: 2"))
+    finding, sweeping, exporting = code_blocks(page, "python")
+    names = {}
+
+    exec(finding, names)
+    among_suspects, among_all = re.findall(r"Mislabelled: (\d+)%", capsys.readouterr().out)
+    assert int(among_suspects) > 3 * int(among_all) > 0
+
+    exec(sweeping.replace("[300, 600, 1200]", "[30, 60]").replace("[0, 1]", "[0]"), names)
+    run_commands(page, capsys)
+    assert Path("gap.pdf").read_bytes().startswith(b"%PDF")
+
+    exec(exporting, names)
+    best, blank = names["best"], torch.zeros(1, 1, 8, 8)
+    mean, std = (best.result["data"][key][0] for key in ("mean", "std"))
+    expected = best.network()((blank - mean) / std)
+    torch.testing.assert_close(names["network"](blank.byte()), expected, atol=1e-4, rtol=0)
+
+
+def test_the_files_that_freeze_a_network_leave_all_but_its_head(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    save_files(DOCS / "fine-tuning.md")
+    quickstart, small = "experiments/quickstart.yaml", SMALL | {"bounds.every_n_epochs": 0}
+    before = lit_alt.fit(quickstart, small, run_dir="first").network().state_dict()
+    tuned = lit_alt.fit([quickstart, "head_only.yaml"], small | {"model.init_from": "first"})
+    after = tuned.network().state_dict()
+    changed = [name for name in before if not torch.equal(before[name], after[name])]
+    assert changed == ["head.weight", "head.bias"]
 
 
 def test_the_readme(capsys):
@@ -174,8 +224,8 @@ def test_the_readme(capsys):
 @pytest.mark.parametrize(
     ("page", "made"),
     [
-        ("data", "photos/predictions.csv"),
-        ("bounds", "digits/analysis.json"),
+        ("own-images", "photos/predictions.csv"),
+        ("analysis", "digits/analysis.json"),
         ("measures", "digits/later_values.json"),
     ],
 )
@@ -192,6 +242,12 @@ def test_the_example_experiment():
     assert config_of(["--config=mine.yaml"])["model.regularizer.weight"] == 0.3
 
 
+def test_the_example_parameter_groups():
+    save_files(DOCS / "recipes.md")
+    parts = parts_of(["--config=experiments/quickstart.yaml", "--config=groups.yaml"])
+    assert parts.config["model.param_groups.norms.weight_decay"] == 0
+
+
 def test_the_example_sweep():
     save_files(DOCS / "sweeps.md")
     names = [run.folder.path.name for run in plan_sweep("my_sweep.yaml").runs]
@@ -199,7 +255,7 @@ def test_the_example_sweep():
     assert "cifar10_dual+text_loss,lr=0.03-seed2" in names
 
 
-@pytest.mark.parametrize(("page", "index"), [("bounds", 0), ("bounds", 1), ("theory", 0)])
+@pytest.mark.parametrize(("page", "index"), [("analysis", 0), ("analysis", 1), ("theory", 0)])
 def test_the_python_example(capsys, page, index):
     Path("example.py").write_text(code_blocks(DOCS / f"{page}.md", "python")[index], "utf-8")
     runpy.run_path("example.py")

@@ -1,4 +1,4 @@
-"""Runs the method and the measure of docs/own-parts.md, as they stand on the page."""
+"""Runs the method and the measure of docs/own-method.md, as they stand on the page."""
 
 import runpy
 import sys
@@ -10,7 +10,7 @@ from lit_alt.cli import main
 from tests.helpers import TINY, config_of, result_of
 from tests.test_docs import DOCS, commands, save_files
 
-PAGE = DOCS / "own-parts.md"
+PAGE = DOCS / "own-method.md"
 
 
 @pytest.fixture(autouse=True)
