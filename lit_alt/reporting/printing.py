@@ -4,14 +4,17 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from lit_alt.errors import RunError
+from lit_alt.errors import InputError, RunError
 from lit_alt.reporting.formats import as_latex, as_markdown, as_tabular, as_terminal
 from lit_alt.reporting.records import study_records
 from lit_alt.reporting.tables import Table, paper_table, study_tables, tuning_table
 from lit_alt.reporting.tidy_csv import csv_of, rounded
 from lit_alt.study.groups import Study
+from lit_alt.utils.files import check_is_ours
 
 log = logging.getLogger(__name__)
+
+RANKING_MARK = "lit_alt ranking"
 
 LAYOUTS = {
     "terminal": as_terminal,
@@ -40,10 +43,12 @@ def ranking_text(study: Study, form: str, folder: Path) -> str:
     from lit_alt.study.ranking import require_rankings  # These are slow to import.
 
     rankings = require_rankings(study)
+    path = folder / "ranking.png"
     try:
-        save_figure(ranking_figure(rankings), folder / "ranking.png")
-        log.info(f"Wrote {folder / 'ranking.png'}")
-    except RunError as error:
+        check_is_ours(path, RANKING_MARK.encode())
+        save_figure(ranking_figure(rankings), path, metadata={"Title": RANKING_MARK})
+        log.info(f"Wrote {path}")
+    except (InputError, RunError) as error:
         log.warning(f"The figure is left out. {error}")
     if form == "csv":
         return csv_of(record for each in rankings for record in ranking_records(each))

@@ -203,6 +203,18 @@ def test_python_ranks_measures_and_writes_nothing(runs):
     assert not (runs.root / "ranking.png").exists()
 
 
+def test_a_ranking_replaces_its_own_figure_and_no_other(runs, said):
+    for seed in range(3):
+        runs.add("vat", seed, values={"bound/zero_one/heldout": seed / 10})
+    figure = runs.root / "ranking.png"
+    for _ in range(2):
+        table_of(runs.root, "csv", "--rank")
+    assert "left out" not in said.text
+    figure.write_text("mine")
+    assert "kendall_tau" in table_of(runs.root, "csv", "--rank")
+    assert figure.read_text() == "mine"
+
+
 @pytest.mark.parametrize("form", ["terminal", "markdown", "latex", "tabular", "csv"])
 def test_each_metric_has_its_column(runs, form):
     runs.add("standard", 0, 0.1234, values={"test/ece": 0.5678})

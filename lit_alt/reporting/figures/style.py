@@ -119,10 +119,10 @@ def plain(text: str, width: int, lines: int = 5) -> str:
     return wrapped.replace("$", r"\$")
 
 
-def save_figure(figure: Figure, path: Path) -> None:
+def save_figure(figure: Figure, path: Path, **options: Any) -> None:
     """Write a figure in the format that the path's suffix names."""
     with atomic_writer(path) as file:
-        figure.savefig(file, format=path.suffix[1:], dpi=FIGURE_DPI)
+        figure.savefig(file, format=path.suffix[1:], dpi=FIGURE_DPI, **options)
 
 
 def _legend_columns(labels: Sequence[str]) -> int:
