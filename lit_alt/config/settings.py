@@ -89,7 +89,7 @@ SETTINGS = {
     "model.mixup": Setting(default=0.0),
     "model.cutmix": Setting(default=0.0),
     "model.fast_math": Setting(default=False),
-    "model.param_groups": Setting(default=None),
+    "model.param_groups": Setting(default=None, recipe=True),
     "model.test_views": Setting(Affects.WEIGHTS, default="plain"),
     "model.compile": Setting(Affects.NOTHING),
     # Bounds

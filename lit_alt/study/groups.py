@@ -11,6 +11,7 @@ from lit_alt.errors import InputError, did_you_mean
 from lit_alt.keys import HELDOUT_ERROR, TEST_ERROR
 from lit_alt.runs.identity import (
     METHOD,
+    OPTIMIZER,
     Settings,
     digest,
     is_under,
@@ -29,7 +30,7 @@ TEST_VIEWS = "model.test_views"
 
 @dataclass(frozen=True)
 class Group:
-    """Runs that differ only in their seed. Each seed is in `trials` or in `missing`, and once.
+    """Runs that differ only in their seed. Each seed is once in `trials` or in `missing`.
 
     `family` is the name without the settings that validation error chooses. If it chose this
     group from several, `candidates` holds them all, with the best first.
@@ -141,8 +142,7 @@ def _sort(placed: list[Placed], by: tuple[str, ...], tuning: bool) -> list[_Memb
 
 def _is_tunable(key: str, value: Any) -> bool:
     """Whether a setting is a rate, a strength or a part of the recipe. A depth is not."""
-    is_of_optimizer = is_under(key, ("model.optimizer", "model.param_groups"))
-    is_number = type(value) is float or (type(value) is int and is_of_optimizer)
+    is_number = type(value) is float or (type(value) is int and is_under(key, (OPTIMIZER,)))
     return setting(key).recipe or (key.startswith("model.") and is_number)
 
 

@@ -195,10 +195,10 @@ def test_rows_are_in_the_order_of_their_numbers(runs, key, values, order):
     assert runs.column("value", "test/error", f"--by={key}") == order
 
 
-def test_a_parameter_groups_whole_number_is_tuned_with_its_fractions(runs):
-    for decay, validation in (0, 0.2), (0.1, 0.3):
-        groups = {"norms": {"params": "norms", "weight_decay": decay}}
+def test_validation_error_chooses_among_parameter_groups_of_any_form(runs):
+    norms = {"norms": {"params": "norms", "weight_decay": 0}}
+    for groups, validation in (norms, 0.2), (norms | {"head": {"lr": 0.1}}, 0.3), (None, 0.4):
         runs.add(
             "vat", 0, settings={"model.param_groups": groups}, values={"heldout/error": validation}
         )
-    assert runs.column("note", "heldout/error") == ["chosen", "not chosen"]
+    assert runs.column("note", "heldout/error") == ["chosen", "not chosen", "not chosen"]
