@@ -214,7 +214,7 @@ def _check_ranks(build: Build, batch: Batch) -> None:
 
 
 def _check_weight_zero(build: Build, batch: Batch) -> None:
-    """The total must be a weighted mean of the cross-entropies of the rows that the network gave.
+    """Require that at weight 0 the loss is a weighted mean of the rows' cross-entropies.
 
     A row's share s and its label y show in its gradient, which is s · (softmax − one_hot(y)).
     """

@@ -116,7 +116,7 @@ def _apply_to_groups(images: Tensor, chosen: Tensor, strengths: Tensor, top: Ran
 
 
 def _apply_all_and_select(images: Tensor, chosen: Tensor, strengths: Tensor, top: Ranges) -> Tensor:
-    """The same result with more arithmetic, but the host need not wait to learn a GPU's draws."""
+    """Apply every operation and keep the drawn one, so that the host never waits for a GPU."""
     changed = images
     for number, operation in enumerate(OPERATIONS.values()):
         changed = torch.where(chosen == number, operation(images, strengths, top), changed)

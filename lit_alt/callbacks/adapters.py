@@ -172,7 +172,7 @@ class UserModuleAdapter(ModuleAdapter):
         return len(distinct) == len(drawn)
 
     def _check_logits(self, seen: Tensor | None, logits: Tensor) -> None:
-        """The step's logits are reused only if, on its first batch, they are the network's own."""
+        """Decide on the first batch whether the step's logits are the network's, and reusable."""
         self._reuses_logits = seen is not None and same_predictions(
             seen, logits, FULL_PRECISION_TOLERANCE
         )

@@ -243,7 +243,7 @@ class ImageDataModule(LightningDataModule, ABC):
         return sorted(found)
 
     def _read_ahead(self) -> None:
-        """Draw the splits before the network is built, and change nothing of the run by it."""
+        """Draw the splits before the network is built, and leave the random state as it was."""
         if "splits" in vars(self):
             return
         with isolate_rng(include_cuda=False):
@@ -270,7 +270,7 @@ class ImageDataModule(LightningDataModule, ABC):
 
     @cached_property
     def left_out_of_bounds(self) -> torch.Tensor:
-        """A mask of the held-out images that are no fresh draw. It spares one of each new group."""
+        """A mask of the held-out images that were met in training, or repeat an image or group."""
         heldout, mask = self.splits.heldout, self.heldout_copies
         if self.keeps_copies_together:
             mask = mask | repeats_in(heldout)
@@ -282,7 +282,7 @@ class ImageDataModule(LightningDataModule, ABC):
 
     @cached_property
     def copy_counts(self) -> dict[str, int]:
-        """How many held-out and test images the weights have met, and how many were spared it."""
+        """Count the held-out and test images that the weights met, and the copies left out."""
         tested = self._were_met(self.splits.test) if self.splits.val else self.heldout_copies
         counts = {"heldout": int(self.heldout_copies.sum()), "test": int(tested.sum())}
         if self.splits.left_out:

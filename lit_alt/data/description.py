@@ -30,7 +30,7 @@ class Description:
 
     @classmethod
     def of(cls, data: ImageDataModule) -> Self:
-        """Describe a DataModule. It may state `class_names` and `image_shape`, and need not."""
+        """Describe a DataModule. Its `class_names` and `image_shape` are optional."""
         names = getattr(data, "class_names", None) or range(data.num_classes)
         shape = getattr(data, "image_shape", None) or _image_shape(data.splits.train)
         own = data.applied_preprocessing

@@ -39,7 +39,7 @@ class EpochOrder:
         self.epoch = epoch
 
     def shuffle(self, size: int, length: int, stream: str) -> Tensor:
-        """`length` rows of `size`, from as many shuffled passes as that takes."""
+        """Return `length` row numbers below `size`, from as many shuffled passes as needed."""
         generator = seeded_generator(self.seed, "order", stream, self.epoch)
         passes = [
             torch.randperm(size, generator=generator) for _ in range(math.ceil(length / size))

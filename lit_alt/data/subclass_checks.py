@@ -107,7 +107,7 @@ def _check_split(split: Split, whose: str, channels: int) -> None:
 
 
 def _check_scale(preprocessing: Preprocessing, images: Tensor, owner: str) -> None:
-    """Refuse statistics for pixels from 0 to 1, such as torchvision's. Nothing else would."""
+    """Refuse statistics for pixels from 0 to 1, such as torchvision's, which raise no error."""
     if max(preprocessing.std) < 1 and max(preprocessing.mean) <= 1 and images.max() > 127:
         raise InputError(
             f"{owner}'s mean and std look like those of pixels from 0 to 1, but its pixels run "

@@ -67,7 +67,7 @@ class FrozenNetwork:
 
 
 def network_alone(module: nn.Module) -> nn.Module:
-    """Return the module's function without Lightning, and so without any held-out label."""
+    """Return the network without its Trainer, through which it could reach held-out labels."""
     if isinstance(module, Classifier):
         return with_views(module.backbone, module.test_views)
     return module

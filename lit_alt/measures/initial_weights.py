@@ -63,7 +63,7 @@ class InitialWeights:
             self.parameters.tensors = {name: w.to("cpu", copy=True) for name, w in known.items()}
 
     def state_dict(self, in_full: bool) -> dict[str, Any]:
-        """Return enough to recognise the initial weights, or `in_full` to restore them."""
+        """Return a few values that identify the initial weights, and with `in_full` them all."""
         state: dict[str, Any] = {
             "initial_weights": self.layers.leading_values,
             "initial_parameters": self.parameters.leading_values,

@@ -53,7 +53,7 @@ class Schedule:
         return rise * float(_own_function(self.shape)(done))
 
     def scheduler(self, optimizer: Optimizer, total_steps: float) -> LambdaLR:
-        """Follow the schedule in each group. One with `until` has all of it by then, and stops."""
+        """Build the scheduler. A group with `until` ends its schedule then, and stays at 0."""
 
         def factors_until(until: float) -> Callable[[int], float]:
             def factor(step: int) -> float:

@@ -31,7 +31,7 @@ def headline(result: Mapping[str, Any]) -> str:
 
 
 def caveats(result: Mapping[str, Any]) -> list[str]:
-    """List what makes the result less than its experiment's name suggests."""
+    """List what a reader of the result must know, such as a subset or an early stop."""
     found = []
     if result["subset"]:
         found.append(f"Subset: the run used less than the official {result['dataset']} splits.")

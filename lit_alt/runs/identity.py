@@ -36,7 +36,7 @@ def is_under(key: str, sections: tuple[str, ...]) -> bool:
 
 
 def without_added_defaults(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Return the config without the optional keys that are at their default, or of a command."""
+    """Drop the optional keys that are at their default, and keys that affect one command."""
     kept = {}
     for name, value in config.items():
         key = prefix + name

@@ -69,7 +69,7 @@ def corrections_to_method(config: Record) -> list[str]:
 
 
 def predates_corrections(record: Mapping[str, Any]) -> bool:
-    """Whether a run is from before the `corrections` that the same settings may have today."""
+    """Whether a run was begun by version 0.2 or earlier, which recorded no `corrections`."""
     return record["split_rule"] < FIRST_RULE_WITH_CORRECTIONS
 
 
@@ -105,7 +105,7 @@ def _start_of(record: Record) -> Record:
 
 
 def _may_have_other_shares(result: Record) -> bool:
-    """Up to version 0.2, nothing compared the classes of own validation and test images."""
+    """Whether a run validated on own data, whose class shares version 0.2 never compared."""
     sizes, config = result.get("sizes"), result.get("config")
     if not (isinstance(sizes, dict) and is_config(config)):
         return False  # The reader reports the damage.
@@ -113,7 +113,7 @@ def _may_have_other_shares(result: Record) -> bool:
 
 
 def _lineage_of_version_0_2(result: Record) -> Record:
-    """Version 0.2 recorded no images, but only how the run before it had drawn its splits."""
+    """Judge the lineage by how the parent drew its splits, all that version 0.2 recorded."""
     earlier = result["init_from"]["run"]
     size = result["config"]["data"].get("init_args", {}).get("val_size", 0)
     draw = [result["seed"], result["split_rule"]]
@@ -128,7 +128,7 @@ def _lineage_of_version_0_2(result: Record) -> Record:
 
 
 def _heldout_facts_of_version_0_1(result: Record) -> Record:
-    """Version 0.1 drew no sample for a limited evaluation, and looked for no copies."""
+    """Work out what version 0.1 did not record: a partial evaluation, and copied splits."""
     sizes, checksums = result.get("sizes"), result.get("checksums")
     if not (isinstance(sizes, dict) and isinstance(checksums, dict)):
         return {}  # The reader reports the damage.

@@ -59,7 +59,7 @@ def _label_corrections(peers: list["StoredRun"], key: str, of_method: bool) -> N
 
 
 def _label(peers: list["StoredRun"], key: str, labels: Labels) -> None:
-    """Give each finished run its label. An unfinished one joins the most of its experiment."""
+    """Label each finished run. An unfinished one gets its experiment's commonest label."""
     known = defaultdict(list)
     for run, label in zip(peers, labels, strict=True):
         if run.result:

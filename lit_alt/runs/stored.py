@@ -202,7 +202,7 @@ def _has_numbers(values: Mapping[str, Any]) -> bool:
 
 
 def _walk(root: Path) -> Iterator[Path]:
-    """Each folder once, through links too."""
+    """Yield each folder under `root` once, following links."""
 
     def fail(error: OSError) -> None:  # To pass over it would drop its runs in silence.
         raise read_error(Path(error.filename), error)

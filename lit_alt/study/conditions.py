@@ -15,7 +15,7 @@ Placed = tuple[StoredRun, Settings]
 
 
 def with_conditions(runs: Sequence[StoredRun], metric: str) -> list[Placed]:
-    """Give each run its settings, other than the method's, and what only its result shows."""
+    """Pair each run with its shared settings, its images and whether it stopped early."""
     placed, usual_of_all = [], _usual_facts(runs, metric)
     for alike in partition(runs, lambda run: digest(shared_part(used_settings(run)))):
         outcomes = _outcomes(alike)

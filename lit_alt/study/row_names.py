@@ -9,7 +9,7 @@ from lit_alt.runs.identity import Settings, digest
 
 
 def telling_apart(peers: Iterable[Settings]) -> Callable[[Settings], Settings]:
-    """Return a function that gives the settings in which one of the peers differs from another.
+    """Return a function that picks out the settings of a peer that not all peers share.
 
     A class's arguments are compared only between peers that have that class.
     """

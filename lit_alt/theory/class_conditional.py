@@ -9,7 +9,7 @@ from lit_alt.theory.inputs import as_numbers, check_not_negative, check_same_sha
 
 
 class ClassConditionalBound(NamedTuple):
-    """`hoeffding_term` is as printed. `hoeffding_union`, the derivation's own, can replace it."""
+    """Equation 4's terms. `hoeffding_term` is as printed, and `hoeffding_union` as derived."""
 
     variation_term: float
     hoeffding_term: float

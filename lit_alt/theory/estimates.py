@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 class Estimate(NamedTuple):
-    """`stderr` is 0 for an exact value, and infinite for a single draw."""
+    """A value and its standard error, which is 0 if exact and infinite for a single draw."""
 
     value: float
     stderr: float

@@ -17,7 +17,7 @@ VALUES_AT_ONCE = 2**22
 
 
 class LinearComplexity(NamedTuple):
-    """`upper` is the notes' closed form, (B/n) sqrt(Σ‖xᵢ‖²)."""
+    """An estimated complexity. `upper` is the notes' closed form, (B/n) sqrt(Σ‖xᵢ‖²)."""
 
     value: float
     stderr: float

@@ -49,7 +49,7 @@ class CheckpointWriter:
             self.start_clock()
 
     def flush_after_fault(self, trainer: Trainer) -> None:
-        """Write it from any rank, since rank 0 may be stuck in a wait for the one that failed."""
+        """Write the checkpoint from any rank: rank 0 may be waiting for the one that failed."""
         if self._is_unwritten:
             with suppress(RunError, OSError):  # The first fault is the one to report.
                 self._write(trainer)

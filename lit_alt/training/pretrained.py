@@ -104,7 +104,7 @@ def _timm_declaration(network: nn.Module) -> Mapping[str, Any]:
 
 
 def _require_stated(declared: Normalisation | None, data: ImageDataModule, config: Config) -> None:
-    """A user's own code around timm's network may or may not normalise the images for it."""
+    """Require data.mean and data.std, since own code around timm's network may normalise."""
     given = config.settings["data"].get("init_args", {})
     is_stated = given.get("mean") is not None and given.get("std") is not None
     if declared and not is_stated and not isinstance(data, ForeignData):

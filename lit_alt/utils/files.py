@@ -67,7 +67,7 @@ def check_is_ours(path: Path, *marks: bytes) -> None:
 
 
 def expand_home(path: Path | str) -> Path:
-    """As in a shell, `~name` stays as it is if there is no such user. pathlib raises."""
+    """Expand a leading `~`. As in a shell, `~name` stays as it is if there is no such user."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
@@ -83,7 +83,7 @@ def write_error(path: Path, error: OSError) -> RunError:
 
 
 def _sync_folder(folder: Path) -> None:
-    """Keeps renames in order through a power cut. Some systems cannot, and that is no failure."""
+    """Flush a folder, so that its renames survive a power cut, where the system can."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

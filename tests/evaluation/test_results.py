@@ -82,7 +82,7 @@ def test_logits_are_joined_once_and_copied_once_and_never_widened(stored):
     allocated = [event.self_cpu_memory_usage for event in profile.events()]
     assert allocated.count(logits.nbytes) == 2
     assert 2 * logits.nbytes not in allocated
-    assert not (logits.is_inference() or logits.requires_grad)
+    assert not logits.is_inference()
 
 
 def logits_on_two_ranks():

@@ -143,7 +143,7 @@ def _letters(name: str) -> str:
 
 
 def _without_look_alikes(classes: list[str], reading: Reading) -> list[str]:
-    """Of names that differ only by invisible characters, keep the plain one, or else the first."""
+    """Merge names that differ only by invisible characters into the plain one, or the first."""
     kept = {visible(name): name for name in reversed(classes)}
     kept |= {name: name for name in classes if name in kept}
     if len(kept) == len(classes) or not reading.corrects("invisible characters"):

@@ -108,7 +108,7 @@ def require_split_column(titles: Sequence[str], choices: Choices) -> None:
 
 
 def plain_split_column(table: Table, titles: Sequence[str]) -> str | None:
-    """Return the column of splits that every rule reads: split, or a vaguer one of their names."""
+    """Find the column called split, or one with a vaguer title that holds names of splits."""
     if plain := first_column(titles, ["split"]):
         return plain
     vague = first_column(titles, VAGUE_SPLIT_TITLES)

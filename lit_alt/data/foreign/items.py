@@ -40,7 +40,7 @@ class Items:
         self.is_random = not self.reads_as_at_first(reseeded=True)
 
     def reads_as_at_first(self, reseeded: bool = False) -> bool:
-        """Whether items spread over the data set come out as they did on construction."""
+        """Whether a sample of the items, read again, is the same as on construction."""
         with isolate_rng(include_cuda=False):
             for trial in range(TRIAL_ITEMS):
                 row = trial * len(self.labels) // TRIAL_ITEMS

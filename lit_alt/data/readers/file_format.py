@@ -35,7 +35,7 @@ class Format(Protocol):
 
 @contextmanager
 def reading(path: Path, remedy: str = REPLACE_OR_DOWNLOAD) -> Iterator[None]:
-    """Blames the file for whatever its parser raises: damaged input fails in many ways."""
+    """Report any error of a parser as damage to the file, which can fail in many ways."""
     try:
         yield
     except (InputError, MemoryError):

@@ -112,7 +112,7 @@ def published_config(source: str, name: str) -> dict[str, Any]:
 
 
 def _beside(source: str, name: str) -> Path | None:
-    """Only a model's folder has such files. Any other file may lie beside a stranger's."""
+    """Locate a file of a model's folder. A lone file of weights has no such folder."""
     place = expand_home(source)
     if place.name in MODEL_FILES:
         return place.with_name(name)
