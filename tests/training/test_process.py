@@ -44,9 +44,12 @@ def test_the_callers_number_types_come_back_after_an_error():
 
 
 @pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="needs PyTorch 2.9")
-def test_the_newer_switch_for_tf32_is_set_aside_too(monkeypatch):
+def test_the_newer_switch_for_tf32_is_set_aside_too():
     matmul = torch.backends.cuda.matmul
-    monkeypatch.setattr(matmul, "fp32_precision", "tf32")
-    with contained():
-        assert matmul.fp32_precision == "ieee"
-    assert matmul.fp32_precision == "tf32"
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    try:
+        with contained():
+            assert matmul.fp32_precision == "ieee"
+        assert matmul.fp32_precision == "tf32"
+    finally:
+        matmul.fp32_precision = before
