@@ -245,7 +245,16 @@ def test_the_example_experiment():
 def test_the_example_parameter_groups():
     save_files(DOCS / "recipes.md")
     parts = parts_of(["--config=experiments/quickstart.yaml", "--config=groups.yaml"])
-    assert parts.config["model.param_groups.norms.weight_decay"] == 0
+    parts.model.param_groups.match(parts.model, parts.data)
+    _, norms, stem = parts.model.param_groups.for_optimizer(parts.model)
+    assert norms["weight_decay"] == 0
+    assert stem["params"][0] is parts.model.backbone.stem.weight
+
+
+def test_the_short_recipe_keeps_its_augmentation_on_your_own_images():
+    cifar, own, _ = (config_of(arguments[1:]) for arguments in commands(DOCS / "recipes.md"))
+    for key in "data.batch_size", "data.padding", "data.flip_order", "model.regularizer.class_path":
+        assert own[key] == cifar[key]
 
 
 def test_the_example_sweep():
