@@ -1,16 +1,10 @@
 """Finds out from a run's record what shaped its network, and refuses what would void a bound."""
 
-from pathlib import Path
-from typing import Any
-
-from lit_alt.config.settings import setting
 from lit_alt.data import ImageDataModule
 from lit_alt.data.description import Description
 from lit_alt.data.splits import is_unbalanced
 from lit_alt.errors import InputError
 from lit_alt.evaluation.trained import Trained
-from lit_alt.runs.identity import differences, digest, experiment_settings
-from lit_alt.runs.manifest import SweepFolder
 from lit_alt.training.lineage import History, RunImages, history_of
 
 
@@ -23,25 +17,6 @@ def traced_history(trained: Trained, data: ImageDataModule, whom: str) -> Histor
             "Restore that run and its data, or train from scratch."
         )
     return history
-
-
-def tuning_choices(trained: Trained) -> int:
-    """Count the experiments of the run's sweep among which its validation error could choose."""
-    config, folder = trained.checkpoint["config"], trained.folder.path.resolve()
-    entries = SweepFolder(folder.parent).read_manifest()[1]
-    if not any(Path(entry.folder).name == folder.name for entry in entries):
-        return 1
-    rivals = [config, *(entry.config for entry in entries if _is_rival(config, entry.config))]
-    return len({digest(experiment_settings(rival)) for rival in rivals})
-
-
-def _is_rival(config: dict[str, Any], other: dict[str, Any]) -> bool:
-    """Whether another experiment is the same method on the same images, with other settings."""
-    return not any(
-        key == "model.regularizer.class_path"
-        or (key.startswith("data.") and not setting(key).recipe)
-        for key in differences(config, other, "pool")
-    )
 
 
 def are_comparable(first: ImageDataModule, second: ImageDataModule) -> bool:

@@ -22,7 +22,6 @@ from lit_alt.evaluation.certificate_conditions import (
     check_population,
     refusal,
     traced_history,
-    tuning_choices,
 )
 from lit_alt.evaluation.certificate_store import check_can_keep, keep_certificate
 from lit_alt.evaluation.evaluate import restore_finished
@@ -37,6 +36,7 @@ from lit_alt.runs.identity import digest, experiment_settings, flatten
 from lit_alt.runs.migrations import predates_corrections
 from lit_alt.runs.names import method_name
 from lit_alt.runs.stored import is_run_folder, read_run
+from lit_alt.runs.tuning import tuning_choices
 from lit_alt.runs.validity import TOLERATED_COPIES, own_heldout_uses
 from lit_alt.theory.concentration import check_delta, clopper_pearson_upper, surrogate_certificate
 from lit_alt.training.lineage import History, marks_in
@@ -118,8 +118,8 @@ def certify(
         )
 
     choices = second.choices
-    if images is None and data.splits.val:
-        choices *= tuning_choices(trained)
+    if images is None:
+        choices *= tuning_choices(trained.folder)
     share = delta / choices
     unseen = "the unlabelled images"
     certificate = {
@@ -260,7 +260,7 @@ def _other_run(
     counted = labelled.select(fresh[shuffled_rows(len(fresh))[:most]])
     settings = experiment_settings(trained.checkpoint["config"])
     label = f"a run of {method_name(settings)} ({digest(settings)[:6]})"
-    choices = tuning_choices(trained) if own.splits.val else 1
+    choices = tuning_choices(trained.folder)
     classify = _classifier(network, own)
     return Surrogate(f"the run {folder.absolute()}", label, classify, history, counted, choices)
 

@@ -22,8 +22,10 @@ from lit_alt.errors import InputError
 from lit_alt.module import Classifier
 from lit_alt.module.starting_weights import sha256_of
 from lit_alt.runs.checkpoint import read_checkpoint, weights_checksum
+from lit_alt.runs.folder import RunFolder
 from lit_alt.runs.identity import flatten
 from lit_alt.runs.origins import teachers_of
+from lit_alt.runs.tuning import tuning_choices
 from lit_alt.runs.validity import Record, own_heldout_uses
 from lit_alt.training.build import make_data, prepared
 from lit_alt.training.process import contained
@@ -190,6 +192,8 @@ def _history_of_file(file: Path, key: str, heir: RunImages, followed: tuple[Path
     if images is None:
         return History(untraced=[f"the images of the run that {key} names are gone, or changed"])
     history = history_of(checkpoint, images, (*followed, file.resolve()))
+    if file.parent.name == "checkpoints" and tuning_choices(RunFolder(file.parent.parent)) > 1:
+        history |= History(images.heldout)  # Its sweep's validation error may have chosen it.
     if not images.can_be_matched_with(heir):
         clause = f"scaling or transforms hide which images the run that {key} names has met"
         history |= History(untraced=[clause])

@@ -15,6 +15,7 @@ from lit_alt.cli import main
 from lit_alt.errors import InputError
 from lit_alt.evaluation.trained import open_trained
 from lit_alt.reporting.summary import caveats
+from lit_alt.runs.manifest import Entry, SweepFolder
 from lit_alt.runs.migrations import upgraded_result
 from lit_alt.runs.validity import broken_conditions, other_population, status_of
 from lit_alt.training.lineage import RunImages
@@ -250,6 +251,18 @@ def test_a_stored_result_without_a_list_of_images_is_judged_by_its_parents_draw(
     assert (not broken_conditions(upgraded_result(result))) == is_certified
 
 
+def test_validation_images_that_could_choose_the_parent_in_its_sweep_are_not_fresh():
+    save_split(noise(40), noise(10, 1))
+    split = {"data.val_size": 10}
+    parent = fit_small("sweep/0", split)
+    rival = parent.config | {"model": parent.config["model"] | {"label_smoothing": 0.1}}
+    entries = [Entry("0", "plain", 0, parent.config), Entry("1", "smoothed", 0, rival)]
+    for count, status in (1, "certified"), (2, "not certified"):
+        SweepFolder("sweep").add("sweep", entries[:count])
+        child = fit_small(f"child{count}", split | {"model.init_from": "sweep/0"})
+        assert status_of(DIRECT, child.result) == status
+
+
 def test_a_bound_on_other_class_shares_is_not_offered_for_the_test_error():
     labels = {"y_train": (np.arange(200) < 10).astype(int), "y_test": np.arange(60) % 2}
     np.savez("images.npz", x_train=noise(200), x_test=noise(60, 1), **labels)
@@ -260,6 +273,11 @@ def test_a_bound_on_other_class_shares_is_not_offered_for_the_test_error():
     assert not other_population(plain.result)
     with pytest.raises(InputError, match="different populations"):
         plain.certify("run")
+
+    # Version 0.2 recorded nothing of the classes' shares.
+    for name in "weights", "test_has_other_shares":
+        del result[name]
+    assert "may have other shares" in other_population(upgraded_result(result))
 
 
 def test_values_and_certificates_of_earlier_weights_are_ignored():
