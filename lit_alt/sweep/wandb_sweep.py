@@ -10,7 +10,7 @@ from lit_alt.reporting.wandb_client import PROJECT
 from lit_alt.runs.identity import digest
 from lit_alt.sweep.grid import as_text
 from lit_alt.sweep.planning import Sweep
-from lit_alt.utils.files import write_text
+from lit_alt.utils.files import check_is_ours, write_text
 
 
 def write_wandb_sweep(sweep: Sweep) -> Path:
@@ -35,6 +35,7 @@ def write_wandb_sweep(sweep: Sweep) -> Path:
         "command": ["${env}", "${interpreter}", "-m", "${program}", "sweep", *arguments, "${args}"],
     }
     path = sweep.out.path / "wandb_sweep.yaml"
+    check_is_ours(path, b"program: lit_alt")
     write_text(path, yaml.safe_dump(contents, sort_keys=False))
     return path
 

@@ -228,3 +228,11 @@ def test_an_unreadable_list_of_runs_is_not_overwritten(capsys, text, expected):
     (OUT / "sweep.json").write_text(text)
     assert expected in error_of(capsys, SWEEP)
     assert (OUT / "sweep.json").read_text() == text
+
+
+def test_a_users_own_file_for_wandb_is_not_overwritten(capsys):
+    write_sweep()
+    OUT.mkdir()
+    (OUT / "wandb_sweep.yaml").write_text("program: train.py")
+    assert "wandb_sweep.yaml" in error_of(capsys, [*SWEEP, ONLY_PLAN])
+    assert (OUT / "wandb_sweep.yaml").read_text() == "program: train.py"
