@@ -1,7 +1,6 @@
 """The one parser, which checks merged settings against the signatures of the classes."""
 
 import json
-import re
 import warnings
 from collections.abc import Sequence
 from functools import cache
@@ -70,15 +69,7 @@ def dump(parsed: Namespace) -> Section:
     parser = _run_parser(_has_optimizer_function(parsed))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=rf"\s*{UNWRITABLE}")
-        try:
-            dumped = parser.dump(parsed, format="json", skip_unset=False, skip_validation=True)
-        except ValueError as error:  # As for the `interval` of Lightning's Timer.
-            if not (value := re.search(r"cannot represent an object', (.*)\)", str(error))):
-                raise
-            raise InputError(
-                f"config.yaml cannot hold {value[1]:.80}, the default of a class's argument. "
-                "Give that argument a value."
-            ) from error
+        dumped = parser.dump(parsed, format="json", skip_unset=False, skip_validation=True)
     settings = _without_unwritable(json.loads(dumped))
     del settings["run_dir"]
     if groups := settings["model"].get("param_groups"):

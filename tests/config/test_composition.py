@@ -11,7 +11,7 @@ from lit_alt.cli import main
 from lit_alt.config.loading import load_config
 from lit_alt.errors import InputError
 from lit_alt.runs.identity import flatten
-from tests.helpers import EXPERIMENTS, ROOT, config_of, error_of, parts_of
+from tests.helpers import EXPERIMENTS, ROOT, TINY, config_of, error_of, parts_of
 
 QUICKSTART = EXPERIMENTS / "quickstart.yaml"
 PAPER_TEXT = ROOT / "configs" / "paper_text.yaml"
@@ -183,7 +183,6 @@ def test_print_config_shows_the_merged_result(tmp_path, capsys):
         ("data: {class_path: }", "data.class_path must name a class"),
         ("model.optimizer.lr: 1,5", "model.optimizer.lr must be float, not 1,5.\n"),
         ("run_dir: " + "${" * 3000 + "a" + "}" * 3000, "more than 20 deep"),
-        ("trainer: {callbacks: Timer}", "cannot hold <Interval.step"),
         ("seed_everything: " + "9" * 9000, "line 1, has a number of over 100 digits"),
         ("data: {batch_size: 0x" + "f" * 4000 + "}", "number of over 100 digits"),
         (f"data: {{batch_size: {10**30}}}", "data.batch_size is too large"),
@@ -278,3 +277,8 @@ def test_a_limit_of_1_is_one_batch_whatever_typing_has_cached():
     limits = "--trainer.limit_val_batches=1", "--trainer.limit_test_batches=1.0"
     trainer = parts_of([f"--config={QUICKSTART}", *limits]).trainer
     assert (repr(trainer.limit_val_batches), repr(trainer.limit_test_batches)) == ("1", "1.0")
+
+
+def test_a_default_that_is_a_text_enum_is_stored_as_its_text():
+    timer = config_of([*TINY, "--trainer.callbacks=Timer"]).settings["trainer"]["callbacks"]
+    assert timer["init_args"]["interval"] == "step"

@@ -143,5 +143,5 @@ def test_a_run_with_only_a_measured_gap_has_a_report():
     assert main(["measure", "run", "--bounds.measures=path_norm"]) == 0
     assert main(["report", "run"]) == 0
     page = Path("run/report.html").read_text(encoding="utf-8")
-    assert "a gap of" in page
+    assert " in training" in page
     assert "No bounds were measured." in page

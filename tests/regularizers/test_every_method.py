@@ -12,8 +12,8 @@ from lightning.pytorch import Trainer
 from torch import nn
 
 from lit_alt import regularizers
-from lit_alt.data import CIFAR10, datamodule
-from lit_alt.data.datamodule import Splits
+from lit_alt.data import CIFAR10, drawing
+from lit_alt.data.drawing import Splits
 from lit_alt.data.splits import Split
 from lit_alt.models import WideResNet
 from lit_alt.module import Classifier
@@ -103,7 +103,7 @@ def test_hidden_labels_reach_neither_the_weights_nor_the_bounds(method, monkeypa
     true = train(method, labelled_size=20)
     assert true["bound/train_count"] == 20
     checksums = Noise(reference_size=20).checksums
-    monkeypatch.setattr(datamodule, "Splits", lambda *fields: mislabel(Splits(*fields)))
+    monkeypatch.setattr(drawing, "Splits", lambda *fields: mislabel(Splits(*fields)))
     assert Noise(reference_size=20).checksums != checksums
     torch.testing.assert_close(train(method, labelled_size=20), true, rtol=0, atol=0)
 
@@ -173,7 +173,8 @@ def test_bad_arguments_are_named(method, name, value):
 @pytest.mark.parametrize("modern", [False, True])
 def test_a_step_stays_on_its_device_and_never_reads_from_it(method, modern):
     """The meta device refuses CPU operands and has no values, nor the autocast that VAT uses."""
-    images, labels = Split(torch.zeros(4, 8, 8, 3).byte(), torch.arange(4)).to("meta").batch([0, 1])
+    split = Split(torch.zeros(4, 8, 8, 3).byte(), torch.arange(4)).to("meta")
+    images, labels = split.batch(torch.arange(2))
     generator, batch = torch.Generator(), Batch(images, labels, images, images)
     data, soft = CIFAR10(policy="rand" if modern else None), SoftLabels(*[float(modern)] * 3)
     batch, augment = apply_recipe(data, soft, batch, generator, Shard(), torch.float32)

@@ -28,7 +28,7 @@ from tests.helpers import (
 def test_the_folder_holds_the_record(finished_run):
     files = {str(path.relative_to(finished_run)) for path in finished_run.rglob("[!.]*.*")}
     record = {"config.yaml", "metrics.jsonl", "checkpoints/last.ckpt", "result.json", "report.html"}
-    assert files == record | {"views.png"}
+    assert files == record | {"views.png", "mistakes.json"}
     rows, result = rows_of(finished_run), result_of(finished_run)
     assert [row["epoch"] for row in rows] == [0, 1, 2]
     recorded = {
