@@ -10,7 +10,7 @@ model:
   backbone:
     class_path: lit_alt.models.AirbenchNet
     init_args:
-      widths: [32, 96, 128]
+      widths: [24, 96, 192]
   optimizer:
     class_path: lit_alt.optimizers.MuonSGD
     init_args:
@@ -23,8 +23,8 @@ model:
 bounds:
   variation_images: 40
 trainer:
-  max_epochs: 8
-  check_val_every_n_epoch: 8  # The last epoch is always evaluated. Give 1 to see curves.
+  max_epochs: 9
+  check_val_every_n_epoch: 9  # The last epoch is always evaluated. Give 1 to see curves.
 
 # What the methods, ema.yaml and sam.yaml take from this recipe. Their usual values were made for
 # long runs without smoothing or whitening. These are starting points, and are not tuned.

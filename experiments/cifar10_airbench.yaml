@@ -10,3 +10,5 @@ model:
   param_groups:
     stem: {params: backbone.stem.bias, lr: 0.053, until: 0.375}
   test_views: flip_shift
+trainer:
+  max_epochs: 8
