@@ -15,6 +15,7 @@ from lit_alt.data.datamodule import ImageDataModule
 log = logging.getLogger(__name__)
 
 WARN_ABOVE_S = 3600
+SLOWEST_OPERATIONS_PER_S = 1e9
 
 
 class OperationCounter(TorchDispatchMode):
@@ -47,6 +48,8 @@ def images_trained_on(trainer: Trainer, data: ImageDataModule) -> float:
 
 
 def warn_if_slow_on_cpu(operations: float) -> None:
+    if operations < WARN_ABOVE_S * SLOWEST_OPERATIONS_PER_S:  # No need to measure this CPU.
+        return
     seconds = operations / _operations_per_second()
     if seconds > WARN_ABOVE_S:
         log.warning(

@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,12 @@ PHONE_CHARACTERS, TABLET_CHARACTERS = 44, 76
 
 
 def render_page(template: str, **values: Any) -> str:
+    page = _templates().get_template(template).render(**values)
+    return page.encode(errors="backslashreplace").decode()  # A path need not be valid UTF-8.
+
+
+@cache
+def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("lit_alt.reporting.pages"),
         autoescape=True,
@@ -38,8 +45,7 @@ def render_page(template: str, **values: Any) -> str:
     )
     templates.filters |= {"narrow_parts": narrow_parts, "screen": _narrowest_screen}
     templates.tests |= {"best": lambda cell: isinstance(cell, Best), "short": _is_short}
-    page = templates.get_template(template).render(**values)
-    return page.encode(errors="backslashreplace").decode()  # A path need not be valid UTF-8.
+    return templates
 
 
 def chart_sections(draw: Callable[[Chart], Figure | None]) -> dict[str, Pictures]:
