@@ -11,6 +11,7 @@ from hypothesis import settings
 from lightning.pytorch.accelerators import MPSAccelerator
 
 from tests.helpers import SHARED, fit, without_charts
+from tests.parse_cache import remembering_parses
 from tests.reporting.edited_runs import EditedRuns
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -80,6 +81,12 @@ def posix_calls_skip_on_windows():
         if os.name == "nt":
             for name in "kill", "mkfifo", "symlink":
                 patch.setattr(os, name, lambda *_, **__: pytest.skip("needs POSIX"), raising=False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def parse_cache():
+    with remembering_parses():
         yield
 
 

@@ -13,7 +13,8 @@ def parts_for(*flags):
 
 @pytest.mark.parametrize("epochs", [4, 8])
 def test_milestones_are_fractions_of_the_run(tmp_path, epochs):
-    rates = [row["train/lr"] for row in rows_of(fit(tmp_path, f"--trainer.max_epochs={epochs}"))]
+    folder = fit(tmp_path, f"--trainer.max_epochs={epochs}", "--bounds.every_n_epochs=0")
+    rates = [row["train/lr"] for row in rows_of(folder)]
     quarter = epochs // 4
     assert rates == pytest.approx([0.1] * 2 * quarter + [0.01] * quarter + [0.001] * quarter)
 
