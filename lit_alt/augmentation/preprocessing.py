@@ -43,7 +43,8 @@ class Preprocessing:
     def normalize(self, images: Tensor, dtype: torch.dtype) -> Tensor:
         """Turn a batch of images into the network's input, with no augmentation."""
         if self.resize:
-            wide = images.to(torch.promote_types(dtype, torch.float32))
+            # Not `promote_types`, which PyTorch 2.6 cannot export.
+            wide = images.double() if dtype == torch.float64 else images.float()
             images = resize(wide, [self.resize, self.resize])
         mean, std = (_per_channel(values, images.device, dtype) for values in (self.mean, self.std))
         return (images.to(dtype) - mean).div_(std)

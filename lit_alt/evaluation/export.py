@@ -35,7 +35,7 @@ class FromPixels(nn.Module):
         # The trace is of one memory layout, so every input is given that of a run's own images.
         images = images.clone(memory_format=torch.channels_last)
         logits = self.network(self.transform.normalize(images, self.dtype))
-        return logits.to(torch.promote_types(self.dtype, torch.float32))
+        return logits if self.dtype == torch.float64 else logits.float()
 
 
 @contained()
