@@ -2,6 +2,7 @@
 
 import io
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,10 @@ def _traced(model: FromPixels, two_images: Tensor) -> bytes:
     try:
         any_batch = {"images": {0: torch.export.Dim("batch")}}
         program = torch.export.export(model, (two_images,), dynamic_shapes=any_batch, strict=False)
-        torch.export.save(program, saved, extra_files={MARK: __version__})
+        with warnings.catch_warnings():
+            # Of channels-last weights, and only about those on a GPU.
+            warnings.filterwarnings("ignore", "No complete tensor found")
+            torch.export.save(program, saved, extra_files={MARK: __version__})
         found = torch.export.load(io.BytesIO(saved.getvalue())).module()(one_image)
         torch.testing.assert_close(found, expected, rtol=TOLERANCE, atol=TOLERANCE)
     except Exception as error:  # Tracing fails in many ways.
