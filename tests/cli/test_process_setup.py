@@ -10,7 +10,7 @@ from lit_alt.cli import dispatch, main
 
 @pytest.mark.parametrize(
     ("own", "expected"),
-    [({}, "3000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "ACTIVE"}, None)],
+    [({}, "10000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "ACTIVE"}, None)],
 )
 def test_spins_are_short_before_pytorch_loads_unless_the_user_has_chosen(own, expected):
     seen = []
