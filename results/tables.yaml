@@ -12,3 +12,10 @@
 #                and time/train_minutes.
 #   pairs        Pairs of rows' names. The second is subtracted from the first, seed by seed.
 #   differences  The metrics to subtract, by default test/error. The figure shows the first.
+
+short_recipe:
+  rows:
+    CIFAR-10: {data: CIFAR-10}
+  columns:
+    Test error with flip (%): test/error
+    Minutes of training: time/train_minutes
