@@ -34,7 +34,7 @@ def caveats(result: Mapping[str, Any]) -> list[str]:
     """List what a reader of the result must know, such as a subset or an early stop."""
     found = []
     if result["subset"]:
-        found.append(f"Subset: the run did not train and test on all {result['dataset']} images.")
+        found.append(f"Subset: the run used less than the official {result['dataset']} splits.")
     if result["stopped_early"]:
         found.append("Stopped early: the learning-rate schedule did not run to its end.")
     if noise := result["config"]["data"].get("init_args", {}).get("label_noise"):
