@@ -16,6 +16,7 @@
 short_recipe:
   rows:
     CIFAR-10: {data: CIFAR-10}
+    CIFAR-100: {data: CIFAR-100}
   columns:
     Test error with flip (%): test/error
     Minutes of training: time/train_minutes
