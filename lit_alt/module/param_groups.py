@@ -44,15 +44,10 @@ class ParamGroups:
 
     def match(self, model: nn.Module, data: ImageDataModule) -> None:
         """Find each entry's parameters. Those with `lr: 0` get no gradient, which saves time."""
-        if not self:
-            return
-        backbone = model.get_submodule("backbone")
-        with isolate_rng(include_cuda=False):
-            head = head_of(backbone, trial_images(backbone, data))
         free = dict(model.named_parameters())
         held: list[Tensor] = []
         for label, entry in self.entries.items():
-            selected = _select(entry["params"], model, head)
+            selected = _select(entry["params"], model, data)
             self._names[label] = [name for name, param in free.items() if param in selected]
             if not self._names[label]:
                 raise InputError(_why_empty(label, entry["params"], model, bool(selected)))
@@ -76,8 +71,11 @@ class ParamGroups:
         return [{"params": list(free.values())}, *groups]
 
 
-def _select(selector: str, model: nn.Module, head: nn.Module | None) -> set[Tensor]:
+def _select(selector: str, model: nn.Module, data: ImageDataModule) -> set[Tensor]:
     if selector == "head":
+        backbone = model.get_submodule("backbone")
+        with isolate_rng(include_cuda=False):
+            head = head_of(backbone, trial_images(backbone, data))
         return set() if head is None else set(head.parameters())
     if selector == "norms":
         norms = filter(_is_norm, model.modules())
