@@ -15,11 +15,14 @@ from lit_alt.utils.openmp import waiting_defaults
 
 # glibc's M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its largest.
 KEEP_FREED_MEMORY = {-1: 1 << 30, -3: 32 << 20}
+HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage")
 
 
 def set_up_process() -> None:
     """Call this before PyTorch is imported, which is when OpenMP reads its variables."""
     os.environ.update(waiting_defaults(os.environ))
+    if HUGE_PAGES.exists():  # A tensor too large to keep then takes 512 times fewer page faults.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     for stream in sys.stdout, sys.stderr:  # Redirected on Windows, they could not take a γ.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=stream.errors)

@@ -27,7 +27,13 @@ from lit_alt.module.schedule import Schedule, planned_steps
 from lit_alt.module.scoring import score_split
 from lit_alt.module.shared_batch_norm import share_batch_norm
 from lit_alt.module.soft_labels import SoftLabels
-from lit_alt.module.speedups import CompiledStep, compiling_pays, fused, uses_cuda_graphs
+from lit_alt.module.speedups import (
+    CompiledStep,
+    compiling_pays,
+    convolutions_for,
+    fused,
+    uses_cuda_graphs,
+)
 from lit_alt.module.starting_weights import load_starting_weights
 from lit_alt.module.step_inputs import apply_recipe
 from lit_alt.module.tallies import share_buffers_of_first_rank
@@ -65,8 +71,9 @@ class Classifier(LightningModule):
         cutmix: The alpha of CutMix's draw. With mixup too, a step takes either, evenly.
         init_from: Weights to start from: a run's folder, a state dict, a safetensors file, or
             hf-hub:OWNER/NAME. A last layer for another number of classes starts afresh.
-        fast_math: Whether `fit` may choose bfloat16 on a CPU that has instructions for it, if
-            `trainer.precision` is not set. A GPU has mixed precision in any case.
+        fast_math: Whether a CPU may round more to train faster. `fit` then chooses bfloat16 where
+            it has instructions for it and `trainer.precision` is not set. In float32, lit_alt's
+            own networks get Winograd's convolutions. A GPU has mixed precision in any case.
         param_groups: A mapping from a label to an entry with `params` and any arguments of the
             optimizer. `params` is norms, biases, head, or a glob on the parameters' names. `until`
             ends the entry's schedule at that fraction of the run. The first match wins.
@@ -248,7 +255,8 @@ class Classifier(LightningModule):
         if self._compiled_step:
             losses = self._compiled_step(batch, step)
         else:
-            losses = self.regularizer(self.backbone, batch, step)
+            with convolutions_for(self.trainer, self.backbone, self.fast_math):
+                losses = self.regularizer(self.backbone, batch, step)
         rate = self.trainer.optimizers[0].param_groups[0]["lr"]
         self.row.add_step(batch_idx, losses, shard, rate)
         return losses.total * shard.weight

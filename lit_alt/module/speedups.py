@@ -4,7 +4,7 @@ import os
 import shutil
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ from lightning.pytorch import Trainer
 from torch import nn
 from torch.optim import SGD, Optimizer
 
+from lit_alt.models import AirbenchNet, WideResNet
 from lit_alt.module.shared_batch_norm import has_shared_statistics
+from lit_alt.module.winograd import WinogradConvolutions
 from lit_alt.optimizers.sam import accumulates
 from lit_alt.regularizers import Batch, Losses, Regularizer, Step
 
@@ -50,6 +52,19 @@ def cpu_has_bfloat16() -> bool:
         and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         and os.environ.get("ONEDNN_MAX_CPU_ISA") not in ("AVX512_CORE", "AVX512_CORE_VNNI")
     )
+
+
+def convolutions_for(
+    trainer: Trainer, network: nn.Module, fast_math: bool
+) -> AbstractContextManager[Any]:
+    """The context for an uncompiled step: Winograd's convolutions, where `fast_math` gains by them.
+
+    Another network could checkpoint its activations, and would then repeat its pass without them.
+    """
+    in_cpu_float32 = trainer.strategy.root_device.type == "cpu" and trainer.precision == "32-true"
+    if fast_math and in_cpu_float32 and type(network) in (AirbenchNet, WideResNet):
+        return WinogradConvolutions()
+    return nullcontext()
 
 
 def compiling_pays(trainer: Trainer, network: nn.Module, pixels: float) -> bool:

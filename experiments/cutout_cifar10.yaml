@@ -1,0 +1,17 @@
+# Does dual-cutout gain from its consistency term, or only from its second view of each image?
+experiments:
+  - experiments/cifar10_short.yaml
+  - [experiments/cifar10_short.yaml, configs/method/single.yaml]
+  - [experiments/cifar10_short.yaml, configs/method/dual.yaml, configs/no_consistency.yaml]
+  - [experiments/cifar10_short.yaml, configs/method/dual.yaml]
+seeds: [0, 1, 2, 3, 4]
+overrides:
+  data.train_size: 10000
+  model.backbone.widths: [16, 64, 128]
+  model.fast_math: true
+  trainer.max_epochs: 14
+  trainer.check_val_every_n_epoch: 14
+  bounds.variation_images: 100
+  # Dual-cutout as its authors released it.
+  vars.masks: per_batch
+  vars.distance: logit_mse
