@@ -3,6 +3,5 @@ model:
     class_path: lit_alt.regularizers.DualCutout
     init_args:
       size: ${vars.cutout_size}
-      weight: 0.1
       distance: ${vars.distance}
       masks: ${vars.masks}

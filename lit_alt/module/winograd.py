@@ -43,9 +43,12 @@ def winograd_conv2d(maps: Tensor, kernels: Tensor) -> Tensor:
     down, across, span = math.ceil(height / tile), math.ceil(width / tile), tile + 2
     of_maps, of_kernels, to_outputs = _transforms(tile, maps.dtype)
 
+    # Flattening copies nothing here, and makes the gradient channels-last, as batch norm likes it.
+    maps = maps.permute(0, 2, 3, 1).flatten().view(images, height, width, channels)
+
     # With the pixels outermost, each step below is a few large matrix products.
     margins = 0, 0, 0, 0, 1, across * tile + 1 - width, 1, down * tile + 1 - height
-    pixels = pad(maps.permute(2, 3, 0, 1), margins).reshape(-1, images * channels)
+    pixels = pad(maps.permute(1, 2, 0, 3), margins).reshape(-1, images * channels)
     places = torch.arange(len(pixels)).view(down * tile + 2, -1)
     places = places.unfold(0, span, tile).unfold(1, span, tile).permute(2, 3, 0, 1)
     tiles = _along_both_axes(of_maps, pixels.index_select(0, places.flatten()))
