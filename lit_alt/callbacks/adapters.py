@@ -68,7 +68,8 @@ class ClassifierAdapter(ModuleAdapter):
 
     def heldout_scores(self) -> Scores:
         """Score the evaluated images, without repeats or copies of training images."""
-        loader, copies = self.module.trainer.val_dataloaders, self.module.data.left_out_of_bounds
+        loader = self.module.trainer.val_dataloaders
+        copies = self.module.data.met_images.left_out_of_bounds
         logits, labels = self.module.row.outputs.gather()
         if isinstance(loader, EvaluationLoader):
             copies = copies[loader.rows[: len(labels)]]

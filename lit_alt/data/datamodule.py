@@ -16,7 +16,6 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from lit_alt.augmentation.changes import PreprocessingChanges
 from lit_alt.augmentation.policies import Policy
 from lit_alt.augmentation.preprocessing import FlipOrder, PadMode, Preprocessing
-from lit_alt.data.copies import copies_among, has_any_mark, repeats_in
 from lit_alt.data.drawing import Draw, Splits, WholeSets
 from lit_alt.data.global_seed import seeded_globally
 from lit_alt.data.loaders import (
@@ -27,6 +26,7 @@ from lit_alt.data.loaders import (
     batch_size_for,
     epoch_size,
 )
+from lit_alt.data.met_images import MetImages, groups_of_marked
 from lit_alt.data.rules import CURRENT_RULE, FIRST_RULE, Reading
 from lit_alt.data.splits import Split, stratified_rows
 from lit_alt.data.subclass_checks import check_attributes, check_images
@@ -264,45 +264,14 @@ class ImageDataModule(LightningDataModule, ABC):
         return {"train": self.splits.train.checksum(), "test": self.splits.test.checksum()}
 
     @cached_property
-    def heldout_copies(self) -> torch.Tensor:
-        """A boolean mask, on the CPU, of the held-out images that the weights have met."""
-        return self._were_met(self.splits.heldout)
-
-    @cached_property
-    def left_out_of_bounds(self) -> torch.Tensor:
-        """A mask of the held-out images that were met in training, or repeat an image or group."""
-        heldout, mask = self.splits.heldout, self.heldout_copies
-        if self.keeps_copies_together:
-            mask = mask | repeats_in(heldout)
-        if self.splits.left_out:
-            # The data held these twice, which casts doubt on them, though none was trained on.
-            doubted = mask | has_any_mark(heldout, torch.tensor(self.splits.left_out.pixel_keys))
-            return mask if doubted.all() else doubted
-        return mask
-
-    @cached_property
-    def copy_counts(self) -> dict[str, int]:
-        """Count the held-out and test images that the weights met, and the copies left out."""
-        tested = self._were_met(self.splits.test) if self.splits.val else self.heldout_copies
-        counts = {"heldout": int(self.heldout_copies.sum()), "test": int(tested.sum())}
-        if self.splits.left_out:
-            counts["left_out_of_training"] = len(self.splits.left_out)
-        return counts
-
-    def _were_met(self, split: Split) -> torch.Tensor:
-        return copies_among(split, *self.splits.seen) | has_any_mark(split, self.inherited_marks)
+    def met_images(self) -> MetImages:
+        return MetImages(self.splits, self.inherited_marks, self.keeps_copies_together)
 
     def with_their_groups(self, marks: torch.Tensor) -> torch.Tensor:
         """Add the group of each marked image. A run that met the image has met its group."""
         if not len(marks) or self.splits.train.groups is None:
             return marks
-        whole = self._whole_sets()
-        groups = [
-            split.groups[has_any_mark(split, marks)]
-            for split in (whole.train, whole.test, whole.val, whole.unlabelled)
-            if split and split.groups is not None
-        ]
-        return torch.cat([marks, *groups]).unique()
+        return torch.cat([marks, *groups_of_marked(self._whole_sets(), marks)]).unique()
 
     @property
     def keeps_copies_together(self) -> bool:

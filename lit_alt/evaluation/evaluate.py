@@ -217,7 +217,7 @@ def analyze(trained: Trained) -> "Analysis":
     parts, network = restore_finished(trained)
     data, model, bounds, _ = parts
     record = trained.folder.read_result() | _record_of(trained, data)
-    folder, whole, copies = trained.folder, data.splits.heldout, data.left_out_of_bounds
+    folder, whole, copies = trained.folder, data.splits.heldout, data.met_images.left_out_of_bounds
     unseen = whole if copies.all() else whole.select((~copies).nonzero()[:, 0])
     train = SplitImages.for_module(data.splits.labelled, data, model)
     heldout = SplitImages.for_module(unseen, data, model)

@@ -14,7 +14,9 @@ from torch import Tensor
 from torch.nn.functional import conv2d, pad
 from torch.overrides import TorchFunctionMode
 
-LARGEST_TILE = 8  # Rounding grows with the tile. Here it is 3e-5 of the output, and bfloat16's 4e-3.
+LARGEST_TILE = (
+    8  # Rounding grows with the tile. Here it is 3e-5 of the output, and bfloat16's 4e-3.
+)
 # Below these, transforming the maps or the kernels was measured to cost more than it saves.
 FEWEST_CHANNELS = 48
 FEWEST_IMAGES = 32

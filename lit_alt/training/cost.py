@@ -7,15 +7,18 @@ from typing import Any
 
 import torch
 from lightning.pytorch import Trainer
+from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
 from lit_alt.data.datamodule import ImageDataModule
+from lit_alt.models import WideResNet
 
 log = logging.getLogger(__name__)
 
 WARN_ABOVE_S = 3600
 SLOWEST_OPERATIONS_PER_S = 1e9
+SMALL_WIDE_RESNET = "--model.backbone.depth 16 --model.backbone.width 1 "
 
 
 class OperationCounter(TorchDispatchMode):
@@ -47,15 +50,15 @@ def images_trained_on(trainer: Trainer, data: ImageDataModule) -> float:
     return total
 
 
-def warn_if_slow_on_cpu(operations: float) -> None:
+def warn_if_slow_on_cpu(operations: float, network: nn.Module) -> None:
     if operations < WARN_ABOVE_S * SLOWEST_OPERATIONS_PER_S:  # No need to measure this CPU.
         return
     seconds = operations / _operations_per_second()
     if seconds > WARN_ABOVE_S:
+        smaller = SMALL_WIDE_RESNET if isinstance(network, WideResNet) else ""
         log.warning(
             f"On this CPU, the run would take roughly {_duration(seconds)} or more. "
-            "Use a GPU, or a smaller setting:\n"
-            "  --model.backbone.depth 16 --model.backbone.width 1 --trainer.max_epochs 4"
+            f"Use a GPU, or a smaller setting:\n  {smaller}--trainer.max_epochs 4"
         )
 
 

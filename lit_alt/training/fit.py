@@ -133,7 +133,7 @@ def _announce(parts: Parts, operations: float, resuming: bool) -> None:
     )
     log_overview(data, parts.folder.copies)
     if parts.trainer.strategy.root_device.type == "cpu":
-        warn_if_slow_on_cpu(operations * images_trained_on(parts.trainer, data))
+        warn_if_slow_on_cpu(operations * images_trained_on(parts.trainer, data), model.backbone)
 
 
 def _check_same_experiment(parts: Parts, stored: Mapping[str, Any]) -> None:

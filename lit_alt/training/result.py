@@ -52,7 +52,8 @@ def facts_about_splits(data: ImageDataModule) -> dict[str, Any]:
         ),
         "test_met_by_ancestors": _test_images_met_by_ancestors(data),
     }
-    return {"sizes": sizes, "copies": data.copy_counts} | {k: v for k, v in flags.items() if v}
+    raised = {name: flag for name, flag in flags.items() if flag}
+    return {"sizes": sizes, "copies": data.met_images.counts} | raised
 
 
 def build_result(

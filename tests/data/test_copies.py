@@ -50,8 +50,8 @@ def test_a_datamodule_marks_copies_of_training_and_reference_images():
         brute_force(split, splits.train).any(1) | brute_force(split, splits.reference).any(1)
         for split in (splits.val, splits.test)
     ]
-    assert data.heldout_copies.equal(seen[0])
-    assert data.copy_counts == {"heldout": seen[0].sum(), "test": seen[1].sum()}
+    assert data.met_images.heldout.equal(seen[0])
+    assert data.met_images.counts == {"heldout": seen[0].sum(), "test": seen[1].sum()}
     assert 0 < seen[0].sum() < 20
 
 
@@ -112,16 +112,16 @@ def test_training_copies_of_supplied_test_images_are_left_out_and_counted(said):
     sets = distinct([0, 1] * 10), distinct([0, 1] * 5, first=16)
     data = Given(*sets)
     assert data.splits.train.ids.tolist() == list(range(16))
-    assert data.copy_counts == {"heldout": 0, "test": 0, "left_out_of_training": 4}
+    assert data.met_images.counts == {"heldout": 0, "test": 0, "left_out_of_training": 4}
     assert data.corrections() == ["copies left out"]
     log_overview(data)
     assert "Left out: 4 training images" in said.text
 
     for kept in Given(*sets, keep_copies=True), Given(*sets).for_run(0, SECOND_RULE):
-        assert (len(kept.splits.train), kept.copy_counts["test"]) == (20, 4)
+        assert (len(kept.splits.train), kept.met_images.counts["test"]) == (20, 4)
         assert kept.corrections() == []
-        assert kept.left_out_of_bounds.equal(data.left_out_of_bounds)
-    assert data.left_out_of_bounds.tolist() == [True] * 4 + [False] * 6
+        assert kept.met_images.left_out_of_bounds.equal(data.met_images.left_out_of_bounds)
+    assert data.met_images.left_out_of_bounds.tolist() == [True] * 4 + [False] * 6
 
 
 def test_copies_that_empty_a_class_are_refused():

@@ -7,6 +7,7 @@ import torch
 
 from lit_alt.cli import main
 from lit_alt.keys import KEYS, table_name
+from lit_alt.models import WideResNet
 from lit_alt.training.cost import images_trained_on, warn_if_slow_on_cpu
 from lit_alt.training.trial import try_parts
 from tests.data.files import samples, write_parquet, write_svhn
@@ -151,9 +152,9 @@ def test_weights_ruined_by_an_epochs_last_step_are_not_saved(tmp_path, capsys, m
 
 
 def test_a_cpu_gets_a_warning_before_a_long_run_only(said):
-    warn_if_slow_on_cpu(1e9)
+    warn_if_slow_on_cpu(1e9, WideResNet(10, 10, 1))
     assert not said.text
-    warn_if_slow_on_cpu(1e20)
+    warn_if_slow_on_cpu(1e20, WideResNet(10, 10, 1))
     assert "days" in said.text
     assert "--model.backbone.depth 16" in said.text
 

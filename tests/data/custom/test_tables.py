@@ -197,7 +197,7 @@ def test_a_group_stays_on_one_side_and_the_bounds_count_groups(tmp_path, folder_
     data = custom(tmp_path, group_column="PatientID", val_size=7)
     sides = [{n // 3 for n in held_out(data, name)} for name in ("labelled", "val", "test")]
     assert sum(map(len, sides)) == COUNT // 3
-    counted = data.splits.val.select(~data.left_out_of_bounds)
+    counted = data.splits.val.select(~data.met_images.left_out_of_bounds)
     assert (len(data.splits.val), len(counted), len(counted.groups.unique())) == (6, 2, 2)
     assert data.remarks() == ["Columns that were not used: age"]
 
@@ -210,7 +210,7 @@ def test_training_images_of_a_supplied_test_group_are_left_out(tmp_path):
     assert len(reading(custom(tmp_path))) == COUNT  # lit_alt makes no split, so it asks nothing.
     data = custom(tmp_path, group_column="subject_id")
     assert set(reading(data)) == set(range(COUNT)) - {4, 5}
-    assert (~data.left_out_of_bounds).sum() == 2
+    assert (~data.met_images.left_out_of_bounds).sum() == 2
 
 
 def test_an_image_without_a_group_is_named(tmp_path):

@@ -74,7 +74,7 @@ def test_no_held_out_image_is_among_them(tmp_path):
     data = custom(tmp_path, val_size=3)
     labelled = 36 - 3 - len(data.splits.test)
     assert (len(data.splits.labelled), len(data.splits.train)) == (labelled, 2 * labelled + 5)
-    assert data.copy_counts == {"heldout": 0, "test": 0}
+    assert data.met_images.counts == {"heldout": 0, "test": 0}
 
 
 def test_a_test_split_with_hidden_labels_is_left_out(tmp_path, said):
