@@ -152,9 +152,9 @@ def test_weights_ruined_by_an_epochs_last_step_are_not_saved(tmp_path, capsys, m
 
 
 def test_a_cpu_gets_a_warning_before_a_long_run_only(said):
-    warn_if_slow_on_cpu(1e9, WideResNet(10, 10, 1))
+    warn_if_slow_on_cpu(1e9, WideResNet(10, 1, 10))
     assert not said.text
-    warn_if_slow_on_cpu(1e20, WideResNet(10, 10, 1))
+    warn_if_slow_on_cpu(1e20, WideResNet(10, 1, 10))
     assert "days" in said.text
     assert "--model.backbone.depth 16" in said.text
 
