@@ -3,20 +3,20 @@ extends: [../data/cifar10.yaml, ../short.yaml]
 data:
   train_size: 10000
   labelled_size: 1000
-  batch_size: 25
-  unlabelled_ratio: 3
+  batch_size: 50
+  resize: 24  # This halves the cost of a step.
 model:
   backbone:
     widths: [16, 48, 96]
   optimizer:
-    lr: 0.06
+    lr: 0.08
   fast_math: true
 trainer:
   max_epochs: -1
-  max_steps: ${vars.steps}
+  max_steps: 2000
   check_val_every_n_epoch: 1000  # Only at the end.
 bounds:
   every_n_epochs: 0
 vars:
-  steps: 1600
-  supervised_steps: 1600
+  cutout_size: 12
+  supervised_steps: 2000

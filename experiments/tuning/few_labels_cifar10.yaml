@@ -6,9 +6,8 @@ grid:
 overrides:
   data.val_size: 5000
   data.test_size: 10  # Too few to tell anything.
-  vars.steps: 600  # Shorter than the study, to save time.
   vars.candidates:
-    steps: [600, 1600, 4000]
+    steps: [2000, 4000, 8000]
     dual: [0.1, 1.0, 4.0]
     pi: [10, 30, 100]
     vat: [0.1, 0.4, 2.0]
