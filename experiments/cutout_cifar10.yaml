@@ -7,10 +7,9 @@ experiments:
 seeds: [0, 1, 2, 3, 4]
 overrides:
   data.train_size: 10000
-  model.backbone.widths: [16, 64, 128]
   model.fast_math: true
-  trainer.max_epochs: 14
-  trainer.check_val_every_n_epoch: 14
+  trainer.max_epochs: 12
+  trainer.check_val_every_n_epoch: 12
   bounds.variation_images: 100
   # Dual-cutout as its authors released it.
   vars.masks: per_batch

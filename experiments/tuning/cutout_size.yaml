@@ -5,8 +5,8 @@ experiments:
   - [experiments/cifar10_short.yaml, configs/method/single.yaml]
 seeds: [100]
 overrides:
-  data.val_size: 5000
+  data.val_size: 10000
   data.test_size: 10  # Too few to tell anything.
   bounds.variation_images: 0
 grid:
-  vars.cutout_size: [8, 12, 16]
+  vars.cutout_size: [8, 16]

@@ -90,6 +90,7 @@ def _along_both_axes(matrix: Tensor, tiles: Tensor) -> Tensor:
 
 
 @cache
+@torch.inference_mode(False)  # A tensor made in that mode could not be used in training later.
 def _transforms(tile: int, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
     """The Toom-Cook matrices for one axis of the maps, a whole kernel, and one axis of the outputs.
 
