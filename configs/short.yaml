@@ -23,8 +23,8 @@ model:
 bounds:
   variation_images: 40
 trainer:
-  max_epochs: 9
-  check_val_every_n_epoch: 9  # The last epoch is always evaluated. Give 1 to see curves.
+  max_epochs: 11
+  check_val_every_n_epoch: 11  # The last epoch is always evaluated. Give 1 to see curves.
 
 # What the methods, ema.yaml and sam.yaml take from this recipe. Their usual values were made for
 # long runs without smoothing or whitening. These are starting points, and are not tuned.

@@ -14,3 +14,5 @@ overrides:
   # Dual-cutout as its authors released it.
   vars.masks: per_batch
   vars.distance: logit_mse
+  # Chosen on validation images, by the sweeps in tuning/.
+  vars.cutout_size: 8
