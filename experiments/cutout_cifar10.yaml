@@ -1,4 +1,11 @@
 # Does dual-cutout gain from its consistency term, or only from its second view of each image?
+#
+# The comparison is of test errors at equal epochs, with paired 95% intervals. The control is
+# dual-cutout with weight 0. The control minus single-cutout is the second view's part, and
+# dual-cutout minus the control is the consistency term's. A part whose interval holds 0 is unresolved.
+#
+# The tuning trials with this mask spread by about 0.25 points, so a difference should spread by
+# 0.35, and five seeds should give ±0.44. No seed is to be added afterwards.
 experiments:
   - experiments/cifar10_short.yaml
   - [experiments/cifar10_short.yaml, configs/method/single.yaml]
