@@ -2,9 +2,10 @@
 #
 # The comparison is of test errors at equal epochs, with paired 95% intervals. The control is
 # dual-cutout with weight 0. The control minus single-cutout is the second view's part, and
-# dual-cutout minus the control is the consistency term's. A part whose interval holds 0 is unresolved.
+# dual-cutout minus the control is the consistency term's. If an interval holds 0, that part is
+# unresolved.
 #
-# The tuning trials with this mask spread by about 0.25 points, so a difference should spread by
+# The best tuning trials of three arms spread by 0.25 points, so a difference should spread by
 # 0.35, and five seeds should give ±0.44. No seed is to be added afterwards.
 experiments:
   - experiments/cifar10_short.yaml
@@ -23,3 +24,4 @@ overrides:
   vars.distance: logit_mse
   # Chosen on validation images, by the sweeps in tuning/.
   vars.cutout_size: 8
+  vars.method_defaults.DualCutout.weight: 0.5

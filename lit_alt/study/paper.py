@@ -49,6 +49,8 @@ FULL_PRECISION_WEIGHTS = ("32", "32-true", "64", "64-true", "16-mixed", "bf16-mi
 
 def published(settings: Settings) -> Summary | None:
     """Return the paper's test error for these settings, as a fraction, if it has one."""
+    if settings.get(f"{METHOD}.weight") == 0:  # The paper lacks this control.
+        return None
     figure = PUBLISHED.get(_method(settings), {}).get(data_name(settings))
     return Summary(figure[0] / 100, figure[1] / 100, TRIALS) if figure else None
 
