@@ -5,7 +5,7 @@ experiments:
   - experiments/cifar10_short.yaml
 seeds: [0]
 overrides:
-  data.train_size: 3000
+  data.train_size: 4000
   model.fast_math: true
   model.test_views: plain
   trainer.max_epochs: 12
@@ -22,8 +22,8 @@ overrides:
     - distance_from_init
     - {class_path: SurrogateDisagreement, init_args: {images: 3000, encoder_size: 112}}
 grid:
-  model.backbone.widths: [[16, 32, 64], [16, 48, 128]]
-  model.optimizer.lr: [0.04, 0.08, 0.16]
+  model.backbone.widths: [[24, 64, 128], [24, 96, 192]]
+  model.optimizer.lr: [0.06, 0.11, 0.2]
   model.label_smoothing: [0.0, 0.2]
-  data.batch_size: [100, 200]
+  data.batch_size: [50, 100]
   data.padding: [0, 2]

@@ -4,19 +4,17 @@ data:
   train_size: 10000
   labelled_size: 1000
   batch_size: 50
-  resize: 24  # This halves the cost of a step.
 model:
   backbone:
-    widths: [16, 48, 96]
+    widths: [24, 64, 128]
   optimizer:
     lr: 0.08
   fast_math: true
 trainer:
   max_epochs: -1
-  max_steps: 2000
+  max_steps: 3000
   check_val_every_n_epoch: 1000  # Only at the end.
 bounds:
   every_n_epochs: 0
 vars:
-  cutout_size: 12
-  supervised_steps: 2000
+  supervised_steps: 3000

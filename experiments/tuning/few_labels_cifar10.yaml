@@ -7,7 +7,7 @@ overrides:
   data.val_size: 5000
   data.test_size: 10  # Too few to tell anything.
   vars.candidates:
-    steps: [2000, 4000, 8000]
+    steps: [1500, 3000, 6000]
     dual: [0.1, 1.0, 4.0]
     pi: [10, 30, 100]
     vat: [0.1, 0.4, 2.0]

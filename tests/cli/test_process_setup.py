@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from lit_alt.cli import dispatch, main
+from lit_alt.cli import dispatch, main, process_setup
 
 
 @pytest.mark.parametrize(
@@ -25,3 +25,17 @@ def test_spins_are_short_before_pytorch_loads_unless_the_user_has_chosen(own, ex
     ):
         assert main(["fit"]) == 0
     assert seen == [expected]
+
+
+@pytest.mark.parametrize(
+    ("kernel_has_them", "own", "expected"),
+    [(True, {}, "1"), (True, {"THP_MEM_ALLOC_ENABLE": "0"}, "0"), (False, {}, None)],
+)
+def test_huge_pages_are_asked_for_where_they_exist(tmp_path, kernel_has_them, own, expected):
+    folder = tmp_path if kernel_has_them else tmp_path / "absent"
+    with (
+        mock.patch.dict(os.environ, own, clear=True),
+        mock.patch.object(process_setup, "HUGE_PAGES", folder),
+    ):
+        process_setup.set_up_process()
+        assert os.environ.get("THP_MEM_ALLOC_ENABLE") == expected

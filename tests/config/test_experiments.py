@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from lit_alt.config.loading import load_config
 from lit_alt.runs.identity import flatten
 from lit_alt.sweep.planning import plan_sweep
 from lit_alt.sweep.sweep_file import SweepFile
@@ -106,6 +107,31 @@ def test_quickstart_as_a_user_runs_it(tmp_path):
     assert "Training:   0%" in output
     assert "warn" not in output.lower()
     assert [path.name for path in tmp_path.iterdir()] == ["runs"]
+
+
+def test_the_cutout_study_varies_only_the_regularizer():
+    sweep = SweepFile(EXPERIMENTS / "cutout_cifar10.yaml", None, [])
+    runs = [load_config(arm.files, sweep.overrides(arm, 0)).settings for arm in sweep.experiments]
+    _, single, control, dual = (run["model"].pop("regularizer").get("init_args") for run in runs)
+    assert all(run == runs[0] for run in runs)
+    assert control == dual | {"weight": 0}
+    assert dual == single | {"weight": 0.5, "distance": "logit_mse"}
+    assert single["masks"] == "per_batch"
+
+
+@pytest.mark.parametrize(
+    ("study", "tuning"),
+    [
+        ("cutout_cifar10", "cutout_size"),
+        ("cutout_cifar10", "cutout_weight"),
+        ("few_labels_cifar10", "few_labels_cifar10"),
+    ],
+)
+def test_a_study_is_tuned_on_validation_images_with_another_seed(study, tuning):
+    trials = SweepFile(EXPERIMENTS / "tuning" / f"{tuning}.yaml", None, [])
+    last = trials.experiments[-1]
+    assert load_config(last.files, trials.overrides(last, 0))["data.val_size"] >= 5000
+    assert not set(trials.seeds) & set(SweepFile(EXPERIMENTS / f"{study}.yaml", None, []).seeds)
 
 
 def test_the_short_table_adds_a_control_and_varies_only_the_regularizer():

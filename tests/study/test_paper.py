@@ -77,6 +77,11 @@ def test_the_papers_text_is_not_what_it_ran(runs):
     assert "size=8 (paper: 16)" in record["note"]
 
 
+def test_the_control_has_no_published_figure(runs):
+    config = settings_of("cifar100_dual", f"--config={ROOT / 'configs' / 'no_consistency.yaml'}")
+    assert add_full_run(runs, config)["published"] == ""
+
+
 def test_other_methods_have_no_published_figure(runs):
     record = add_full_run(runs, settings_of("svhn_vat"))
     assert (record["published"], record["comparable"]) == ("", "")
