@@ -286,7 +286,7 @@ def run_sweep(
         dry_run: Only check the runs, and print their count and their cost.
 
     Example:
-        `runs = lit_alt.run_sweep("experiments/table1_small.yaml", seeds=[0])`
+        `runs = lit_alt.run_sweep("experiments/cutout_cifar10.yaml", seeds=[0])`
     """
     from lit_alt.sweep.launch import launch
     from lit_alt.sweep.planning import plan_sweep

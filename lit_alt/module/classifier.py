@@ -72,8 +72,8 @@ class Classifier(LightningModule):
         init_from: Weights to start from: a run's folder, a state dict, a safetensors file, or
             hf-hub:OWNER/NAME. A last layer for another number of classes starts afresh.
         fast_math: Whether a CPU may round more to train faster. `fit` then chooses bfloat16 where
-            it has instructions for it and `trainer.precision` is not set. In float32, lit_alt's
-            own networks get Winograd's convolutions. A GPU has mixed precision in any case.
+            it has instructions for it and `trainer.precision` is not set. In float32, AirbenchNet
+            gets Winograd's convolutions. A GPU has mixed precision in any case.
         param_groups: A mapping from a label to an entry with `params` and any arguments of the
             optimizer. `params` is norms, biases, head, or a glob on the parameters' names. `until`
             ends the entry's schedule at that fraction of the run. The first match wins.

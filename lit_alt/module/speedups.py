@@ -14,7 +14,7 @@ from lightning.pytorch import Trainer
 from torch import nn
 from torch.optim import SGD, Optimizer
 
-from lit_alt.models import AirbenchNet, WideResNet
+from lit_alt.models import AirbenchNet
 from lit_alt.module.shared_batch_norm import has_shared_statistics
 from lit_alt.module.winograd import WinogradConvolutions
 from lit_alt.optimizers.sam import accumulates
@@ -59,10 +59,11 @@ def convolutions_for(
 ) -> AbstractContextManager[Any]:
     """The context for an uncompiled step: Winograd's convolutions, where `fast_math` gains by them.
 
-    Another network could checkpoint its activations, and would then repeat its pass without them.
+    A WideResNet's larger maps were measured to gain nothing. A user's network could checkpoint its
+    activations, and would then repeat its pass outside this context.
     """
     in_cpu_float32 = trainer.strategy.root_device.type == "cpu" and trainer.precision == "32-true"
-    if fast_math and in_cpu_float32 and type(network) in (AirbenchNet, WideResNet):
+    if fast_math and in_cpu_float32 and type(network) is AirbenchNet:
         return WinogradConvolutions()
     return nullcontext()
 
