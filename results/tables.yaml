@@ -15,8 +15,45 @@
 
 short_recipe:
   rows:
-    CIFAR-10: {data: CIFAR-10}
+    CIFAR-10: {data: CIFAR-10, data.batch_size: 200}
     CIFAR-100: {data: CIFAR-100}
+    CIFAR-10, airbench's settings: {data.batch_size: 2000}
+  columns:
+    Epochs: trainer.max_epochs
+    Test views: model.test_views
+    Test error (%): test/error
+    Minutes of training: time/train_minutes
+    Hardware: hardware
+
+cutout_cifar10:
+  title: CIFAR-10, 10,000 images
+  figure: Each arm's test error, for each seed and as a mean
+  rows:
+    Standard: {method: Standard}
+    Single-cutout: {method: Single-cutout}
+    Control: {model.regularizer.weight: 0}
+    Dual-cutout: {model.regularizer.weight: 0.5}
   columns:
     Test error with flip (%): test/error
+    Training error (%): bound/zero_one/train
+    Gap (points): gap/zero_one
+    Variation: variation/cutout/total
     Minutes of training: time/train_minutes
+  pairs:
+    - [Control, Single-cutout]
+    - [Dual-cutout, Control]
+    - [Dual-cutout, Single-cutout]
+    - [Dual-cutout, Standard]
+    - [Single-cutout, Standard]
+  differences: [test/error, gap/zero_one, variation/cutout/total]
+
+cutout_tuning:
+  rows:
+    Standard: {method: Standard}
+    Single-cutout, size 8: {method: Single-cutout, model.regularizer.size: 8}
+    Single-cutout, size 16: {method: Single-cutout, model.regularizer.size: 16}
+    Dual-cutout, size 8, weight 0.5: {model.regularizer.weight: 0.5}
+    Dual-cutout, size 8, weight 2: {model.regularizer.weight: 2}
+  columns:
+    Validation error (%): heldout/error
+    Training error (%): bound/zero_one/train
