@@ -1,6 +1,7 @@
 # Which measure, without held-out labels, puts 48 networks in the order of their gaps?
 # Each is scored against the best single setting and against chance: table runs/measures_short --rank
 # All networks train on the same images. The last measure needs the `encoders` extra.
+# It has not been run, so the networks' errors are unchecked.
 experiments:
   - experiments/cifar10_short.yaml
 seeds: [0]

@@ -14,10 +14,9 @@ from torch import Tensor
 from torch.nn.functional import conv2d, pad
 from torch.overrides import TorchFunctionMode
 
-LARGEST_TILE = (
-    8  # Rounding grows with the tile. Here it is 3e-5 of the output, and bfloat16's 4e-3.
-)
-# Below these, transforming the maps or the kernels was measured to cost more than it saves.
+# Rounding grows with the tile. Here it is about 3e-5 of the output, and bfloat16's is 4e-3.
+LARGEST_TILE = 8
+# Below these, the transforms cost more than they save. Only the first limit was measured.
 FEWEST_CHANNELS = 48
 FEWEST_IMAGES = 32
 SMALLEST_SIDE = 3
@@ -94,8 +93,8 @@ def _along_both_axes(matrix: Tensor, tiles: Tensor) -> Tensor:
 def _transforms(tile: int, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
     """The Toom-Cook matrices for one axis of the maps, a whole kernel, and one axis of the outputs.
 
-    They evaluate homogeneous polynomials at points spread evenly over half a circle. That loses
-    less to rounding than the usual small whole numbers, whose zeros a dense product can't use.
+    They evaluate homogeneous polynomials at points spread evenly over half a circle. One rule
+    thus serves every tile. The usual whole numbers give zeros that a dense product can't use.
     """
     angles = torch.arange(tile + 2, dtype=torch.float64)[:, None] * math.pi / (tile + 2)
 
