@@ -7,11 +7,12 @@ overrides:
   data.val_size: 5000
   data.test_size: 10  # Too few to tell anything.
   vars.candidates:
-    steps: [1500, 3000, 6000]
-    dual: [0.1, 1.0, 4.0]
+    steps: [2400, 4800, 9600]
+    dual: [0.1, 1.0, 3.0]
     pi: [10, 30, 100]
-    vat: [0.1, 0.4, 2.0]
+    vat: [0.125, 0.5, 2.0]
     fixmatch: [0.45, 0.6, 0.75]
+  vars.consistency_steps: 1600  # Two thirds of the study's, to save time.
   vars.supervised_steps: ${vars.candidates.steps.${vars.trial}}
   vars.method_defaults.DualCutout.weight: ${vars.candidates.dual.${vars.trial}}
   vars.method_defaults.PiModel.weight: ${vars.candidates.pi.${vars.trial}}
