@@ -25,7 +25,9 @@ def apply_recipe(
     transform = data.applied_preprocessing
     crop_and_flip = transform.augmenter(generator, shard, dtype)
     augment = Augmenter(crop_and_flip, generator, shard, data.augmentation_policy)
-    if transform.flip and transform.flip_order == "alternating":
+    # Beside other images, an epoch makes many passes over some, which would all be mirrored alike.
+    is_single_pass = batch.unlabelled is None and batch.reference is None
+    if transform.flip and transform.flip_order == "alternating" and is_single_pass:
         augment = replace(augment, flips=AlternatingFlips(data.seed, epoch, batch))
     if not soft_labels:
         return batch, augment
