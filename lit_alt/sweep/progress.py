@@ -1,4 +1,4 @@
-"""One bar over the epochs of a sweep, and a line for each run that ends."""
+"""One bar over the runs of a sweep, and a line for each run that ends."""
 
 import sys
 import time
@@ -13,6 +13,7 @@ from lit_alt.config.resolved import Config
 
 # A log file keeps every redraw, so it gets few.
 REDRAW_INTERVAL_S = {"terminal": 2.0, "file": 60.0}
+BAR_FORMAT = "{l_bar}{bar}| {n:.1f}/{total} runs [{elapsed}<{remaining}{postfix}]"
 
 
 class Progress:
@@ -21,15 +22,14 @@ class Progress:
     def __init__(self, runs: Sequence[Config]) -> None:
         self.failures: list[Path] = []  # The log of each run that left no result.
         self._count, self._ended = len(runs), 0
-        self._epochs = {run: self._finished_epochs(run) for run in runs}
+        self._shares_done = {run: _share_done(run) for run in runs}
         self._interval = REDRAW_INTERVAL_S["terminal" if sys.stderr.isatty() else "file"]
         self._next_redraw = time.monotonic() + self._interval
-        lengths = [max(run["trainer.max_epochs"] or 0, 0) for run in runs]
         self._bar = tqdm(
             desc="Sweep",
-            total=sum(lengths) if all(lengths) else None,
-            initial=sum(self._epochs.values()),
-            unit="epoch",
+            total=len(runs),
+            initial=sum(self._shares_done.values()),
+            bar_format=BAR_FORMAT,
             leave=False,
             dynamic_ncols=True,
             smoothing=0,
@@ -48,31 +48,32 @@ class Progress:
     def update(self, running: Sequence[Config]) -> None:
         if time.monotonic() >= self._next_redraw:
             self._next_redraw = time.monotonic() + self._interval
-            self._count_epochs(running)
+            self._advance({run: _share_done(run) for run in running})
             self._bar.set_postfix_str(f"{len(running)} running, {len(self.failures)} failed")
 
     def ended(self, run: Config, job_log: Path | None = None) -> None:
         """Report a run's end. submitit's `job_log` has the cause if `fit` never started."""
         self._ended += 1
-        self._count_epochs([run])
+        self._advance({run: 1})
         folder = run.folder
         if folder.is_finished():
             outcome = _error_to_show(folder.read_result())
         else:
             self.failures.append(job_log if job_log and not folder.log.exists() else folder.log)
             outcome = f"FAILED, see {self.failures[-1]}"
-            if self._bar.total:
-                self._bar.total -= run["trainer.max_epochs"] - self._epochs[run]
         self.say(f"[{self._ended}/{self._count}] {run.folder.path.name}: {outcome}")
 
-    def _count_epochs(self, runs: Sequence[Config]) -> None:
-        self._epochs |= {run: self._finished_epochs(run) for run in runs}
-        self._bar.n = sum(self._epochs.values())
+    def _advance(self, shares_done: dict[Config, float]) -> None:
+        self._shares_done |= shares_done
+        self._bar.n = sum(self._shares_done.values())
 
-    def _finished_epochs(self, run: Config) -> int:
+
+def _share_done(run: Config) -> float:
+    """The share of its epochs that a run has recorded, or 0 if only steps limit it."""
+    if (epochs := run["trainer.max_epochs"] or 0) > 0:
         with suppress(OSError):
-            return run.folder.metrics.read_bytes().count(b"\n")
-        return 0
+            return min(run.folder.metrics.read_bytes().count(b"\n") / epochs, 1)
+    return 0
 
 
 def _error_to_show(result: dict[str, Any]) -> str:
