@@ -49,6 +49,14 @@ class MetImages:
             counts["left_out_of_training"] = len(splits.left_out)
         return counts
 
+    def count_inherited_in_test(self) -> int:
+        """Count the test images that only the starting weights have met."""
+        if not len(self._inherited_marks):
+            return 0
+        test = self._splits.test
+        is_inherited = has_any_mark(test, self._inherited_marks)
+        return int((is_inherited & ~copies_among(test, *self._splits.seen)).sum())
+
     def _among(self, split: Split) -> Tensor:
         return copies_among(split, *self._splits.seen) | has_any_mark(split, self._inherited_marks)
 

@@ -10,7 +10,6 @@ import torch
 from lightning.pytorch import Trainer
 from torch import Tensor
 
-from lit_alt.data.copies import copies_among, has_any_mark
 from lit_alt.data.datamodule import ImageDataModule
 from lit_alt.data.description import Description
 from lit_alt.module import Classifier
@@ -50,7 +49,7 @@ def facts_about_splits(data: ImageDataModule) -> dict[str, Any]:
         "heldout_is_unlike_training": _shares_differ(
             splits.labelled.clean_labels, splits.heldout.labels, by=UNLIKE_SHARES
         ),
-        "test_met_by_ancestors": _test_images_met_by_ancestors(data),
+        "test_met_by_ancestors": data.met_images.count_inherited_in_test(),
     }
     raised = {name: flag for name, flag in flags.items() if flag}
     return {"sizes": sizes, "copies": data.met_images.counts} | raised
@@ -114,15 +113,6 @@ def _git_commit() -> str | None:
     except (OSError, subprocess.TimeoutExpired):
         return None
     return found.stdout.strip() or None
-
-
-def _test_images_met_by_ancestors(data: ImageDataModule) -> int:
-    """Count the test images that only the starting weights have met."""
-    if not len(data.inherited_marks):
-        return 0
-    test = data.splits.test
-    is_met = has_any_mark(test, data.inherited_marks) & ~copies_among(test, *data.splits.seen)
-    return int(is_met.sum())
 
 
 def _shares_differ(first: Tensor, second: Tensor, by: float = 0.0) -> bool:

@@ -70,6 +70,17 @@ def test_flips_start_at_random_and_then_alternate(choose):
     assert torch.equal(mirrored(data, 0, choose, ranks=2), first)
 
 
+@pytest.mark.parametrize(
+    ("keys", "repeated"), [({"labelled_size": 8}, "images"), ({"reference_size": 8}, "reference")]
+)
+def test_an_image_that_an_epoch_repeats_is_seen_both_ways_in_it(keys, repeated):
+    seen = set()
+    for batch, augment in steps(Noise(flip_order="alternating", **keys).for_run(0)):
+        views = augment(getattr(batch, repeated))
+        seen |= {view.numpy().tobytes() for view in views}
+    assert len(seen) == 2 * 8
+
+
 def test_a_data_set_without_flips_gets_none():
     data = Digits(flip_order="alternating", padding=0, mean=0, std=1).for_run(0)
     batch, augment = next(steps(data, epoch=1))
