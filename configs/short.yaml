@@ -27,13 +27,14 @@ trainer:
   check_val_every_n_epoch: 11  # The last epoch is always evaluated. Give 1 to see curves.
 
 # What the methods, ema.yaml and sam.yaml take from this recipe. Their usual values were made for
-# long runs without smoothing or whitening. These are starting points, and are not tuned.
+# long runs without smoothing or whitening. FixMatch's threshold and the Π-model's weight were tuned
+# with 1,000 labels, by experiments/tuning/few_labels_cifar10.yaml. The rest are starting points.
 vars:
   masks: per_image
   distance: softmax_l2  # A distance between logits would depend on their scale.
   ema_decay: 0.9
   sam_lr: 1.0  # The network's head scales its gradients down.
   method_defaults:
-    FixMatch: {threshold: 0.75}  # Smoothing of 0.2 aims at a confidence of 0.82.
-    PiModel: {noise: 0.02}  # The whitening stem magnifies noise.
+    FixMatch: {threshold: 0.45}  # Smoothing of 0.2 aims at a confidence of 0.82.
+    PiModel: {weight: 10, noise: 0.02}  # The whitening stem magnifies noise.
     MeanTeacher: {noise: 0.02, decay: 0.9, ramp_decay: 0.8}

@@ -43,8 +43,8 @@ def test_sam_and_the_average_train():
 @pytest.mark.parametrize(
     ("flags", "threshold"),
     [
-        ([f"--config={CONFIGS / 'method' / 'fixmatch.yaml'}"], 0.75),
-        (["--model.regularizer=FixMatch"], 0.75),
+        ([f"--config={CONFIGS / 'method' / 'fixmatch.yaml'}"], 0.45),
+        (["--model.regularizer=FixMatch"], 0.45),
         (["--model.regularizer=FixMatch", "--model.regularizer.threshold=0.6"], 0.6),
     ],
 )
