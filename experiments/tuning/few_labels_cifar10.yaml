@@ -12,7 +12,7 @@ overrides:
     pi: [10, 30, 100]
     vat: [0.125, 0.5, 2.0]
     fixmatch: [0.45, 0.6, 0.75]
-  vars.consistency_steps: 1600  # A sixth of the study's, to save time.
+  vars.consistency_steps: 1600  # A quarter of the study's, to save time.
   vars.supervised_steps: ${vars.candidates.steps.${vars.trial}}
   vars.method_defaults.DualCutout.weight: ${vars.candidates.dual.${vars.trial}}
   vars.method_defaults.PiModel.weight: ${vars.candidates.pi.${vars.trial}}
