@@ -64,6 +64,8 @@ def _notes(ranking: Ranking) -> list[str]:
             "The best single setting is scored as a measure, in the order of its values that goes "
             "with the gap. A measure that does not beat it tells no more than the settings do."
         )
+    if ranking.training_fit:
+        notes.append("The training accuracy is part of the gap, so a measure must beat it too.")
     if ranking.within_size:
         notes.append(
             "Random within equal m: measures that know the number of labelled training images, m, "

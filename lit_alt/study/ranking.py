@@ -57,6 +57,7 @@ class Ranking(NamedTuple):
         random_mean: The mean scores of random measures.
         random_limit: The scores that only a few of them exceed, with either sign.
         best_setting: The score of the setting that alone has the largest τ, if any varies.
+        training_fit: The score of the training accuracy, if that varies. The gap contains it.
         within_size: The same mean and limit, of measures that order the runs by their number of
             training images, m, and at random within equal m. Empty if m does not vary.
         results: Each run's result. It has each of its measures under the name of the score.
@@ -69,6 +70,7 @@ class Ranking(NamedTuple):
     random_mean: Score
     random_limit: Score
     best_setting: Score | None
+    training_fit: Score | None
     within_size: tuple[Score, ...]
     results: list[dict[str, Any]]
     varied: list[str]
@@ -76,12 +78,12 @@ class Ranking(NamedTuple):
 
     @property
     def baselines(self) -> list[Score]:
-        found = [self.best_setting, *self.within_size, self.random_mean, self.random_limit]
-        return [score for score in found if score]
+        known = [self.best_setting, self.training_fit, *self.within_size]
+        return [*filter(None, known), self.random_mean, self.random_limit]
 
     @property
     def tau_to_beat(self) -> float:
-        """The τ that a measure must exceed to do better than the best setting and than chance."""
+        """The τ that a measure must exceed to do better than every baseline."""
         return max(score.tau or 0.0 for score in self.baselines)
 
     @property
@@ -130,12 +132,14 @@ def rank_runs(name: str, runs: Sequence[StoredRun], left_out: int = 0) -> Rankin
     scores.sort(key=lambda score: np.inf if score.tau is None else -score.tau)
     random_mean, random_limit = whole.chance("random", np.zeros(len(runs)))
     sizes = whole.oriented(_sizes(runs))
+    fit = whole.score("training accuracy", [-error for error in _column(runs, TRAINING_ERROR)])
     return Ranking(
         name=name,
         scores=scores,
         random_mean=random_mean,
         random_limit=random_limit,
         best_setting=whole.best,
+        training_fit=None if fit.tau is None else fit,
         within_size=whole.chance("random within equal m", sizes) if sizes.any() else (),
         results=list(results.values()),
         varied=[factor.name for factor in whole.factors],

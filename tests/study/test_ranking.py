@@ -46,6 +46,7 @@ def test_a_complete_grid_gets_every_score_beside_those_of_random_measures(runs, 
     )
     assert scores["measure/few"][1:5] == pytest.approx((12, 1, 1, 1))
     assert scores["measure/flat"].tau is None
+    assert ranking.training_fit is None
 
     n = len(GRID)
     deviation = np.sqrt(2 * (2 * n + 5) / (9 * n * (n - 1)))
@@ -105,6 +106,17 @@ def test_knowing_the_number_of_images_beats_neither_baseline(runs):
     perfect, m_and_noise = ranking.scores[:2]
     assert ranking.random_limit.tau < m_and_noise.tau < ranking.tau_to_beat < perfect.tau
     assert ranking.best_setting.name in [row[0] for row in ranking_table(ranking).rows]
+
+
+def test_a_measure_that_only_follows_the_training_error_does_not_beat_the_baselines(runs):
+    errors, gaps = GAPS, 0.5 + NOISE / 10 - GAPS
+    for seed, (error, gap) in enumerate(zip(errors, gaps, strict=True)):
+        values = {"bound/zero_one/train": error, "bound/zero_one/heldout": error + gap}
+        runs.add("standard", seed, values=values | {"measure/fit": -(error**2)})
+    (ranking,) = rank_measures(read_study(runs.root))
+    assert ranking.training_fit.tau == pytest.approx(kendalltau(-errors, gaps).statistic)
+    assert ranking.random_limit.tau < ranking.scores[0].tau == ranking.tau_to_beat
+    assert "training accuracy" in [row[0] for row in ranking_table(ranking).rows]
 
 
 def test_a_term_is_scored_apart_for_each_of_its_meanings(runs):

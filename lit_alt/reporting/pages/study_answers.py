@@ -90,6 +90,8 @@ def about_ranking(ranking: Ranking) -> Answer:
     evidence = [f"{limits}."]
     if setting:
         evidence[0] += f" The baseline is {signed(setting.tau)}, from the {setting.name}."
+    if ranking.training_fit:
+        evidence.append(f"The training accuracy alone has {signed(ranking.training_fit.tau)}.")
     evidence.append(f"The winner's {INTERVAL} is {signed_interval(best.interval)}.")
     if len(scored) > 1:
         evidence.append(f"Nothing here allows for picking the best of {len(scored)}.")
@@ -98,7 +100,7 @@ def about_ranking(ranking: Ranking) -> Answer:
     elif tau <= (ranking.random_limit.tau or 0.0):
         chance = MAY_BE_CHANCE
     else:
-        chance = BEYOND_CHANCE if tau > ranking.tau_to_beat else "No better than a setting"
+        chance = BEYOND_CHANCE if tau > ranking.tau_to_beat else "No better than a baseline"
     return Answer(finding, chance, evidence)
 
 
