@@ -15,7 +15,8 @@
 
 short_recipe:
   rows:
-    CIFAR-10: {data: CIFAR-10, data.batch_size: 200}
+    CIFAR-10: {run: cifar10_short_two_cores}
+    CIFAR-10, on one core: {run: cifar10_short}
     CIFAR-100: {data: CIFAR-100}
     CIFAR-10, airbench's settings: {data.batch_size: 2000}
   columns:
@@ -57,3 +58,48 @@ cutout_tuning:
   columns:
     Validation error (%): heldout/error
     Training error (%): bound/zero_one/train
+
+few_labels_cifar10:
+  title: CIFAR-10, 1,000 labels
+  figure: Each method's test error, for each seed and as a mean
+  rows:
+    Supervised: {method: Standard}
+    Dual-cutout: {method: Dual-cutout (text)}
+    Π-model: {method: Π-model}
+    VAT: {method: VAT}
+    FixMatch: {method: FixMatch}
+  columns:
+    Steps: steps
+    Test error with flip (%): test/error
+    Minutes of training: time/train_minutes
+  pairs:
+    - [Dual-cutout, Supervised]
+    - [Π-model, Supervised]
+    - [VAT, Supervised]
+    - [FixMatch, Supervised]
+
+few_labels_tuning:
+  rows:
+    Supervised, 2,400 steps: {method: Standard, steps: 2400}
+    Supervised, 4,800 steps: {method: Standard, steps: 4800}
+    Supervised, 9,600 steps: {method: Standard, steps: 9600}
+    Dual-cutout, weight 0.1: {model.regularizer.weight: 0.1}
+    Dual-cutout, weight 1: {method: Dual-cutout (text), model.regularizer.weight: 1}
+    Dual-cutout, weight 3: {model.regularizer.weight: 3}
+    Π-model, weight 10: {model.regularizer.weight: 10}
+    Π-model, weight 30: {model.regularizer.weight: 30}
+    Π-model, weight 100: {model.regularizer.weight: 100}
+    VAT, radius 0.125: {model.regularizer.radius: 0.125}
+    VAT, radius 0.5: {model.regularizer.radius: 0.5}
+    VAT, radius 2: {model.regularizer.radius: 2}
+    FixMatch, threshold 0.45: {model.regularizer.threshold: 0.45}
+    FixMatch, threshold 0.6: {model.regularizer.threshold: 0.6}
+    FixMatch, threshold 0.75: {model.regularizer.threshold: 0.75}
+  columns:
+    Validation error (%): heldout/error
+    Minutes of training: time/train_minutes
+
+measures_short:
+  kind: measures
+  title: CIFAR-10, 4,000 images
+  figure: The three scores of each measure, beside the best setting and chance
