@@ -16,7 +16,7 @@ trainer:
 bounds:
   every_n_epochs: 0
 vars:
-  consistency_steps: 6400
+  consistency_steps: 12800
   # Chosen by experiments/tuning/few_labels_cifar10.yaml, as are short.yaml's threshold and weight.
   supervised_steps: 9600
   vat_radius: 0.125
