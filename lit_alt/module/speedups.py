@@ -76,7 +76,8 @@ def compiling_pays(trainer: Trainer, network: nn.Module, pixels: float) -> bool:
         gains = has_triton and not has_shared_statistics(network)  # Each exchange breaks the graph.
     else:
         # In float32 nearly all the time goes to convolutions, which compiling leaves as they are.
-        gains = device.type == "cpu" and trainer.precision == "bf16-mixed"
+        in_bfloat16 = device.type == "cpu" and trainer.precision == "bf16-mixed"
+        gains = in_bfloat16 and not isinstance(network, AirbenchNet)  # It was measured to lose.
     return bool(gains and pixels >= PIXELS_THAT_REPAY_COMPILING and _can_build_extensions())
 
 

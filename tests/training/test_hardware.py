@@ -8,7 +8,7 @@ import torch
 
 from lit_alt.cli.process_setup import set_up_process
 from lit_alt.config.parser import TRAINER_DEFAULTS
-from lit_alt.models import WideResNet
+from lit_alt.models import AirbenchNet, WideResNet
 from lit_alt.module.layout import set_layout, suit_layout_to
 from lit_alt.module.speedups import compiling_pays
 from lit_alt.training import hardware
@@ -153,6 +153,13 @@ def test_only_a_run_that_gains_is_compiled(monkeypatch, precision, epochs, compi
     cpu = SimpleNamespace(root_device=torch.device("cpu"))
     trainer = SimpleNamespace(strategy=cpu, precision=precision)
     assert compiling_pays(trainer, torch.nn.Identity(), epochs * 50_000 * 32**2) == expected
+
+
+def test_the_short_recipe_is_never_compiled_on_a_cpu(monkeypatch):
+    monkeypatch.setenv("CXX", sys.executable)
+    cpu = SimpleNamespace(root_device=torch.device("cpu"))
+    trainer = SimpleNamespace(strategy=cpu, precision="bf16-mixed")
+    assert not compiling_pays(trainer, AirbenchNet(10, (4, 4, 4)), pixels=1e12)
 
 
 def test_commands_print_utf_8_whatever_the_console(monkeypatch):
