@@ -1,6 +1,7 @@
 """The manual's tables are those of the CSV files in results/, which are those of the runs."""
 
 import csv
+import shutil
 from itertools import product
 
 import numpy as np
@@ -9,6 +10,7 @@ import yaml
 from scipy import stats
 
 from studies.results.__main__ import main
+from studies.results.kept_runs import read_runs
 from studies.results.manual import PAGE, PLAN, filled, read_blocks
 from tests.helpers import ROOT, rows_of
 from tests.reporting.edited_runs import table_of
@@ -63,6 +65,23 @@ def test_arms_have_their_means_cost_and_paired_interval(runs, published, tmp_pat
     assert sorted(float(row["test/error"]) for row in kept) == sorted(CONTROL + DUAL)
     seconds = sum(row["time/train_s"] for row in rows_of(runs.real))
     assert float(kept[0]["time/train_minutes"]) == pytest.approx(seconds / 60, abs=1e-3)
+
+
+def test_runs_can_be_added_after_the_kept_ones_are_gone(runs, tmp_path):
+    (tmp_path / "results").mkdir()
+    keep = [f"--root={tmp_path}", "keep", "study", str(runs.root), "--commit=1234e56"]
+    gone = runs.add("code", 0, 0.3, name="gone")
+    runs.add("code", 1, 0.2, name="still_here")
+    main(keep)
+    shutil.rmtree(gone)
+    runs.add("code", 2, 0.1, name="new")
+    main([*keep, "--add"])
+    kept = read_runs(tmp_path / "results" / "study.csv")
+    assert sorted((run.seed, run.result["test/error"]) for run in kept) == [
+        (0, 0.3),
+        (1, 0.2),
+        (2, 0.1),
+    ]
 
 
 def test_a_row_of_two_experiments_is_refused(runs, published):

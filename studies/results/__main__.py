@@ -17,12 +17,14 @@ def main(arguments: list[str] | None = None) -> None:
     keep.add_argument("name")
     keep.add_argument("folders", nargs="+", type=Path)
     keep.add_argument("--commit", help="the commit of any runs that recorded none")
+    keep.add_argument("--add", action="store_true", help="also keep the file's other runs")
     commands.add_parser("publish", help="rewrite the tables of docs/results.md, and their figures")
     options = parser.parse_args(arguments)
     try:
         if options.command == "keep":
             path = options.root / "results" / f"{options.name}.csv"
-            print(f"Wrote {keep_runs(options.folders, path, options.commit)} runs to {path}")
+            count = keep_runs(options.folders, path, options.commit, options.add)
+            print(f"Wrote {count} runs to {path}")
         else:
             publish(options.root)
     except InputError as error:

@@ -28,14 +28,22 @@ TEXT = ("run", "data", "method", "commit", "hardware", "not_certified")
 FACTS = ("steps", "stopped_early", "sizes", "certificate", "measured_by")
 
 
-def keep_runs(folders: Sequence[Path], path: Path, commit: str | None = None) -> int:
-    """Write a row for each finished run under the folders, and return their number."""
+def keep_runs(
+    folders: Sequence[Path], path: Path, commit: str | None = None, add: bool = False
+) -> int:
+    """Write a row for each finished run under the folders, and return the number of rows.
+
+    With `add`, the file's rows of other runs stay.
+    """
     runs = [run for folder in folders for run in find_runs(folder)]
     for run in runs:
         if not run.result:
             print(f"Left out {run.name}: {run.fault}")
     if not (rows := [_row(run, commit) for run in runs if run.result]):
         raise InputError("No run has finished yet.")
+    if add:
+        names = {row["run"] for row in rows}
+        rows = [row for row in _read_rows(path) if row["run"] not in names] + rows
     text, columns = io.StringIO(), dict.fromkeys(name for row in rows for name in row)
     writer = csv.DictWriter(text, list(columns), lineterminator="\n")
     writer.writeheader()
@@ -46,19 +54,22 @@ def keep_runs(folders: Sequence[Path], path: Path, commit: str | None = None) ->
 
 def read_runs(path: Path) -> list[StoredRun]:
     """Return the runs of a file that `keep_runs` wrote. A run's `result` holds its whole row."""
-    try:
-        with path.open(encoding="utf-8", newline="") as file:
-            rows = list(csv.DictReader(file))
-    except OSError as error:
-        raise read_error(path, error) from error
     runs = []
-    for row in rows:
+    for row in _read_rows(path):
         values = {name: _parsed(name, text) for name, text in row.items() if text}
         run = StoredRun(row["run"], RunFolder(row["run"]), {"seed_everything": values["seed"]})
         run.result = values
         run.settings = {k: v for k, v in values.items() if "." in k and "/" not in k}
         runs.append(run)
     return runs
+
+
+def _read_rows(path: Path) -> list[dict[str, Any]]:
+    try:
+        with path.open(encoding="utf-8", newline="") as file:
+            return list(csv.DictReader(file))
+    except OSError as error:
+        raise read_error(path, error) from error
 
 
 def _row(run: StoredRun, commit: str | None) -> dict[str, Any]:
