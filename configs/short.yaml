@@ -36,5 +36,5 @@ vars:
   sam_lr: 1.0  # The network's head scales its gradients down.
   method_defaults:
     FixMatch: {threshold: 0.45}  # Smoothing of 0.2 aims at a confidence of 0.82.
-    PiModel: {weight: 10, noise: 0.02}  # The whitening stem magnifies noise.
+    PiModel: {weight: 30, noise: 0.02}  # The whitening stem magnifies noise.
     MeanTeacher: {noise: 0.02, decay: 0.9, ramp_decay: 0.8}

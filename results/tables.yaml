@@ -80,9 +80,9 @@ few_labels_cifar10:
 
 few_labels_tuning:
   rows:
-    Supervised, 2,400 steps: {method: Standard, steps: 2400}
     Supervised, 4,800 steps: {method: Standard, steps: 4800}
     Supervised, 9,600 steps: {method: Standard, steps: 9600}
+    Supervised, 19,200 steps: {method: Standard, steps: 19200}
     Dual-cutout, weight 0.1: {model.regularizer.weight: 0.1}
     Dual-cutout, weight 1: {method: Dual-cutout (text), model.regularizer.weight: 1}
     Dual-cutout, weight 3: {model.regularizer.weight: 3}

@@ -18,5 +18,5 @@ bounds:
 vars:
   consistency_steps: 12800
   # Chosen by experiments/tuning/few_labels_cifar10.yaml, as are short.yaml's threshold and weight.
-  supervised_steps: 9600
+  supervised_steps: 19200
   vat_radius: 0.125
