@@ -17,6 +17,7 @@ short_recipe:
   rows:
     CIFAR-10: {run: cifar10_short_two_cores}
     CIFAR-10, on one core: {run: cifar10_short}
+    CIFAR-10, in bfloat16: {run: cifar10_short_bfloat16}
     CIFAR-100: {data: CIFAR-100}
     CIFAR-10, airbench's settings: {data.batch_size: 2000}
   columns:
